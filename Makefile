@@ -1,0 +1,75 @@
+# Every target sets up .venv first. The variables are described in docs/commands.md.
+PYTHON ?= python3
+TEAM ?= team
+OUT ?= submissions
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+LAST_RUN := runs/.last
+
+quote = '$(subst ','\'',$(1))'
+# Each of these runs its command once, and only after .venv exists.
+gpus = $(eval gpus := $(shell $(BIN)/python -c 'import torch; print(torch.cuda.device_count())'))$(gpus)
+launch = $(if $(filter-out 0 1,$(gpus)),$(BIN)/accelerate launch --multi_gpu --num_processes $(gpus) \
+	--num_machines 1 --mixed_precision no --dynamo_backend no,$(BIN)/python) -m exist_ensemble
+
+recipe = $(or $(RECIPE),$(if $(TRAIN),$(if $(filter 0,$(gpus)),cpu,paper),demo))
+recipe_name = $(shell basename $(call quote,$(recipe)) | sed -E 's/\.ya?ml$$//')
+train_run = $(or $(RUN),runs/$(recipe_name))
+last_run = $(or $(RUN),$(shell cat $(LAST_RUN) 2>/dev/null))
+# The folder's name holds the edition of the file that was predicted, so take the newest.
+submission = $(shell ls -dt $(call quote,$(OUT))/exist20??_$(call quote,$(TEAM)) 2>/dev/null | head -n 1)
+gold = $(or $(GOLD),$(TEST))
+
+.PHONY: help demo train-task1 train-task2 predict evaluate test lock
+.NOTPARALLEL:
+.SILENT:
+
+help:
+	echo 'make demo                       train, predict and evaluate on the bundled sample'
+	echo 'make train-task1 train-task2    [TRAIN=file RECIPE=name RUN=dir SET="key=value ..."]'
+	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir]'
+	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir]'
+	echo 'make test                       lint, types and tests'
+
+demo:
+	$(MAKE) --no-print-directory train-task1 train-task2 predict evaluate TRAIN= TEST= GOLD=
+
+train-task1 train-task2: train-%: $(INSTALLED)
+	echo $(call quote,Recipe: $(recipe). Run: $(train_run). Data: $(or $(TRAIN),the bundled sample).)
+	$(launch) train $(if $(TRAIN),$(call quote,$(TRAIN))) --task $* \
+		--recipe $(call quote,$(recipe)) --run $(call quote,$(train_run)) \
+		$(foreach setting,$(SET),--set $(call quote,$(setting))) \
+		$(if $(filter-out 0 no false,$(OVERWRITE)),--overwrite) >/dev/null
+	mkdir -p $(dir $(LAST_RUN)) && printf '%s\n' $(call quote,$(train_run)) >$(LAST_RUN)
+
+predict: $(INSTALLED)
+	$(if $(last_run),,$(error No run has been trained here. Run `make train-task1` first, or give RUN=dir))
+	echo $(call quote,Run: $(last_run). Data: $(or $(TEST),the bundled sample).)
+	$(launch) predict $(if $(TEST),$(call quote,$(TEST))) --run $(call quote,$(last_run)) \
+		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT))
+
+evaluate: $(INSTALLED)
+	$(if $(submission),,$(error $(OUT) has no submission from the team $(TEAM). Run `make predict` first, or give its TEAM and OUT))
+	echo $(call quote,Submission: $(submission). Gold: $(or $(gold),the bundled sample).)
+	$(BIN)/exist-ensemble evaluate $(call quote,$(submission)) $(if $(gold),--gold $(call quote,$(gold)))
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+# Pins the newest releases within pyproject.toml's ranges, keeping torch where it is.
+lock:
+	env="$$(mktemp -d)" && trap 'rm -rf "$$env"' EXIT && $(PYTHON) -m venv "$$env" && \
+	"$$env/bin/pip" install --quiet "$$(grep '^torch==' requirements.lock)" '.[dev]' && \
+	"$$env/bin/pip" freeze --exclude exist-ensemble | sed 's/+cpu$$//' >requirements.lock
+
+$(INSTALLED): requirements.lock pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: give it as PYTHON=path.")'
+	echo 'Setting up .venv from requirements.lock. This takes a few minutes, once.' >&2
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+	touch $@

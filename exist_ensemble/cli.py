@@ -1,0 +1,181 @@
+"""The command line: arguments in, one call, text out."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+import exist_ensemble
+from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLE_TEST
+from exist_ensemble.ensemble.predict_file import predict_file
+from exist_ensemble.errors import ExistError
+from exist_ensemble.prediction import Prediction
+from exist_ensemble.progress import console, log
+from exist_ensemble.recipe import BUNDLED, parse_yaml, recipe_text
+
+app = typer.Typer(
+    help="Detect and categorise sexism in English and Spanish posts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Run = Annotated[Path, typer.Option(metavar="DIR", help="The run folder.")]
+File = Annotated[
+    Path | None, typer.Argument(metavar="[FILE]", help="A table of posts; else the bundled sample.")
+]
+
+
+@app.command()
+def train(
+    run: Run,
+    file: File = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="By default demo on the sample, paper on a CUDA machine, and cpu elsewhere.",
+        ),
+    ] = None,
+    task: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Train only this task. Repeatable.")
+    ] = None,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted recipe key. Repeatable."),
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a run with another recipe or other data.")
+    ] = False,
+) -> None:
+    """Train a recipe's members into a run folder, or resume doing so."""
+    overrides = dict(map(_setting, settings or ()))
+    exist_ensemble.train(
+        file, run=run, recipe=recipe, tasks=task or (), overrides=overrides, overwrite=overwrite
+    )
+    print(run)
+
+
+@app.command()
+def predict(
+    run: Run,
+    file: File = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .jsonl, .csv, .tsv or .parquet file; with --team, a folder."),
+    ] = None,
+    team: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write an EXIST submission and its zip.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(help="Answer this text instead of a file. Repeatable.")
+    ] = None,
+) -> None:
+    """Label a file of posts, or a text."""
+    if text and (file or out or team):
+        raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
+    if text:
+        print("\n\n".join(map(_readable, exist_ensemble.load(run).predict(text))))
+    elif out:
+        for path in predict_file(_or_sample(file), run.expanduser(), out.expanduser(), team):
+            print(path)
+    else:
+        raise ExistError(
+            "Say where the answers go: --out FILE.csv for a table, --team NAME --out DIR for a "
+            'submission, or --text "..." to print one.'
+        )
+
+
+@app.command()
+def evaluate(
+    predictions: Annotated[
+        Path, typer.Argument(help="A table, or a submission's folder, zip or single file.")
+    ],
+    gold: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The labelled posts; else the sample's.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print {task: {metric: value}}.")] = False,
+    breakdown: Annotated[
+        bool, typer.Option("--breakdown", help="Add the scores by language and class to --json.")
+    ] = False,
+) -> None:
+    """Score predictions against gold labels, matching rows by id."""
+    breakdown = breakdown or not as_json
+    scores = exist_ensemble.evaluate(predictions, _or_sample(gold), breakdown=breakdown)
+    if as_json:
+        print(json.dumps(scores, indent=2))
+        return
+    for name, task in scores.items():
+        rows = sum(each["rows"] for each in task["by_class"].values())
+        overall = {"accuracy": task["accuracy"], "macro_f1": task["macro_f1"], "rows": rows}
+        _print_table(name, {"all": overall, **task["by_language"]})
+        _print_table(f"{name} class", task["by_class"])
+
+
+@app.command()
+def recipes(name: Annotated[str | None, typer.Argument()] = None) -> None:
+    """List the bundled recipes, or print one to copy."""
+    if name:
+        print(recipe_text(name), end="")
+        return
+    for each in BUNDLED:
+        print(f"{each:8}{recipe_text(each).splitlines()[0].removeprefix('# ')}")
+
+
+def main() -> None:
+    log.addHandler(_ConsoleHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="exist-ensemble")
+    except ExistError as error:
+        console.print(f"Error: {error}")
+        sys.exit(2)
+
+
+class _ConsoleHandler(logging.Handler):
+    """Prints above a progress bar instead of through it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage())
+
+
+def _setting(pair: str) -> tuple[str, Any]:
+    key, equals, value = pair.partition("=")
+    if not (key.strip() and equals):
+        raise ExistError(
+            f"--set expects KEY=VALUE, as in training.learning_rate=1e-4; found {pair!r}."
+        )
+    # YAML reserves a leading @, which a mention token is likely to have.
+    return key.strip(), value if value.startswith("@") else parse_yaml(value, f"--set {pair}")
+
+
+def _or_sample(file: Path | None) -> Path:
+    if file is None:
+        log.warning(SAMPLE_NOTICE)
+    return (file or SAMPLE_TEST).expanduser()
+
+
+def _readable(prediction: Prediction) -> str:
+    answers = (
+        f"{task}: {label} (probability {prediction.scores[task][label]:.2f})"
+        for task, label in prediction.labels.items()
+    )
+    return "\n".join([f"language: {prediction.language}", *answers])
+
+
+def _print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
+    columns = (Column(name, justify="right") for name in next(iter(rows.values())))
+    table = Table(title, *columns, box=box.SIMPLE_HEAD)
+    for name, values in rows.items():
+        table.add_row(
+            name, *(f"{v:.4f}" if isinstance(v, float) else str(v) for v in values.values())
+        )
+    Console(markup=False, emoji=False).print(table)

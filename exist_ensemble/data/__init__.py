@@ -1,0 +1,1 @@
+"""From a file to posts: reading, normalisation, language routing and splits."""

@@ -1,0 +1,42 @@
+"""A table's label columns, checked against their tasks."""
+
+import re
+
+from exist_ensemble.data.table import Record, Table
+from exist_ensemble.errors import ExistError, expected, listed
+from exist_ensemble.tasks import Task
+
+
+def spelled(record: Record, column: str) -> str:
+    """A label cell in the tasks' spelling: `Non sexist ` is `non-sexist`."""
+    return re.sub(r"[\s_]+", "-", record.cells.get(column, "").strip().lower())
+
+
+def read_labels(table: Table, task: Task) -> list[str]:
+    """Each row's label. A task's cell may be left empty where its parent's cell decides it."""
+    table.require(task.name)
+    labels = []
+    for record in table.records:
+        label = spelled(record, task.name)
+        if not label and task.parent and spelled(record, task.parent.task) == task.parent.otherwise:
+            label = task.parent.otherwise
+        if label not in task.labels:
+            raise ExistError(
+                f"{table.path}, line {record.line}: unknown {task.name} label "
+                f"{listed([record.cells[task.name]])}. {expected(label, task.labels)}"
+            )
+        labels.append(label)
+    return labels
+
+
+def check_hierarchy(table: Table, task: Task) -> None:
+    """Refuse a row whose label contradicts its parent task's."""
+    if not (parent := task.parent):
+        return
+    for record, label in zip(table.records, read_labels(table, task), strict=True):
+        opposite = parent.label if label == parent.otherwise else parent.otherwise
+        if spelled(record, parent.task) == opposite:
+            raise ExistError(
+                f"{table.path}, line {record.line}: {task.name} is {label!r}, but {parent.task} "
+                f"is {opposite!r}. Correct one of them."
+            )

@@ -1,0 +1,59 @@
+"""The posts of an input file."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from exist_ensemble.data.labels import spelled
+from exist_ensemble.data.language import language_code
+from exist_ensemble.data.table import Table, read_table
+from exist_ensemble.tasks import TASKS
+
+SAMPLE_TRAIN = Path(__file__).with_name("sample") / "train.tsv"
+SAMPLE_TEST = SAMPLE_TRAIN.with_name("test.tsv")
+SAMPLE_NOTICE = (
+    "Using the bundled sample. It is model-written and model-labelled, so its scores say nothing "
+    "about real posts."
+)
+
+
+@dataclass(frozen=True)
+class Post:
+    id: str
+    text: str
+    language: str
+    """Empty where the input does not say."""
+    origin: str
+    """Where the post stands in the input, for messages."""
+    test_case: str = ""
+
+
+def read_input(path: Path) -> Table:
+    table = read_table(path, ("text", "id", "language", "test_case", *TASKS))
+    table.require("text")
+    return table
+
+
+def posts_of(table: Table) -> list[Post]:
+    return [
+        Post(
+            id=id_,
+            text=record.cells["text"],
+            language=language_code(record.cells.get("language", "")),
+            origin=f"{table.path}, line {record.line}",
+            test_case=record.cells.get("test_case", "").strip(),
+        )
+        for id_, record in zip(table.ids(), table.records, strict=True)
+    ]
+
+
+def training_hash(table: Table) -> str:
+    """SHA-256 of the cells that training reads, so that saving the file anew changes nothing."""
+    digest = hashlib.sha256()
+    for record in table.records:
+        language = language_code(record.cells.get("language", ""))
+        # Named one by one: a task added later must not change the hash that saved runs hold.
+        labels = [spelled(record, "task1"), spelled(record, "task2")]
+        digest.update(json.dumps([record.cells["text"], language, *labels]).encode())
+    return digest.hexdigest()

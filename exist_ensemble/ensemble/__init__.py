@@ -1,0 +1,1 @@
+"""Many members: the run folder, its training, the vote and the cascade."""

@@ -1,0 +1,1 @@
+"""One model: train it, save it, load it, and get its probabilities."""

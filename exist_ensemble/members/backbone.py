@@ -1,0 +1,137 @@
+"""Pretrained encoders: load one, check it, and give it a fresh head."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from huggingface_hub import utils as hub
+from torch import nn
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    set_seed,
+)
+from transformers.utils import logging
+
+from exist_ensemble.errors import ExistError, first_line, listed
+from exist_ensemble.members.layers import FAMILIES
+from exist_ensemble.members.member import Member
+from exist_ensemble.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """An encoder that is known to load. Its tokenizer's `model_max_length` is the limit to use."""
+
+    source: str
+    tokenizer: PreTrainedTokenizerBase
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hide transformers' reports on heads that we mean to replace, but not a download's bar."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if bars:
+        logging.disable_progress_bar()
+        hub.enable_progress_bars()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
+    with _quietly():
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+            source, trust_remote_code=False, local_files_only=Path(source).is_dir()
+        )
+    return tokenizer
+
+
+def load_classifier(source: str, **options: Any) -> tuple[PreTrainedModel, list[str]]:
+    """A model in fp32, and the names of the weights that `source` did not supply."""
+    with _quietly():
+        model, report = AutoModelForSequenceClassification.from_pretrained(
+            source,
+            dtype=torch.float32,
+            trust_remote_code=False,
+            local_files_only=Path(source).is_dir(),
+            output_loading_info=True,
+            **options,
+        )
+    return model, sorted(report["missing_keys"])
+
+
+def open_backbone(recipe: Recipe, language: str) -> Backbone:
+    """Download and check a language's backbone, so that it cannot fail hours into a training."""
+    name = recipe.backbones[language]
+    source = str(Path(name).expanduser()) if name.startswith("~") else name
+    fix = f"Replace it with --set backbones.{language}=NAME_OR_FOLDER"
+    try:
+        tokenizer = load_tokenizer(source)
+        model, missing = load_classifier(source)
+    except Exception as error:  # the Hub, tokenizers and safetensors share no base class
+        raise ExistError(
+            f"Cannot load the backbone {name!r}: {first_line(error)} {fix}, for example "
+            "google-bert/bert-base-multilingual-cased."
+        ) from error
+    if fault := _fault(model, tokenizer, missing):
+        raise ExistError(f"The backbone {name!r} {fault}. {fix}.")
+    if recipe.trained_layers and model.config.model_type not in FAMILIES:
+        raise ExistError(
+            f"trained_layers works with the model types {listed(FAMILIES)}, but {name!r} is "
+            f"{model.config.model_type!r}. Fine-tune all of it with --set trained_layers=null."
+        )
+    limits = (tokenizer.model_max_length, _positions(model), recipe.max_length)
+    tokenizer.model_max_length = min(limit for limit in limits if limit)
+    return Backbone(source, tokenizer)
+
+
+def fresh_classifier(backbone: Backbone, member: Member) -> PreTrainedModel:
+    """The backbone under a head that depends on the member's seed alone."""
+    set_seed(member.seed)
+    model, _ = load_classifier(
+        backbone.source,
+        id2label=dict(enumerate(member.task.classes)),
+        label2id={label: index for index, label in enumerate(member.task.classes)},
+        problem_type="single_label_classification",
+        ignore_mismatched_sizes=True,
+    )
+    # A checkpoint's own head is loaded whenever its size fits, as TRAC-2020's two labels do.
+    encoder = set(model.base_model.modules())
+    for module in model.modules():
+        if isinstance(module, nn.Linear) and module not in encoder:
+            nn.init.normal_(module.weight, std=getattr(model.config, "initializer_range", 0.02))
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
+    return model
+
+
+def _fault(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, missing: list[str]) -> str:
+    """What transformers would pass over in silence, leaving a model that cannot learn."""
+    prefix = f"{model.base_model_prefix}."
+    if absent := [key for key in missing if key.startswith(prefix) and ".pooler." not in key]:
+        return f"lacks the weights {listed(absent, most=2)}"
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        return "has no tokenizer files"
+    if not tokenizer.is_fast or tokenizer.pad_token_id is None:
+        return "is not a text encoder with a fast tokenizer and a padding token"
+    if len(tokenizer) > model.config.vocab_size:
+        return "has a tokenizer with more tokens than the model has embeddings"
+    return ""
+
+
+def _positions(model: PreTrainedModel) -> int | None:
+    """How many tokens the position table holds. RoBERTa's starts after its padding index."""
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    if isinstance(table, nn.Embedding):
+        return table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1)
+    return getattr(model.config, "max_position_embeddings", None)

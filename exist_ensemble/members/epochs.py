@@ -1,0 +1,81 @@
+"""What happens at the end of an epoch: keep the best weights, and leave a way to resume."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file, save_file
+from torch import nn
+from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
+
+from exist_ensemble.members.devices import Process
+from exist_ensemble.members.member import Epoch
+
+_WHOLE = "whole-"
+_BEST = "best.safetensors"
+
+
+def history(state: TrainerState) -> list[Epoch]:
+    """The epochs so far, from the log that the Trainer keeps in its checkpoints."""
+    losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
+    scores = [
+        {key.removeprefix("eval_"): value for key, value in entry.items()}
+        for entry in state.log_history
+        if "eval_loss" in entry
+    ]
+    return [
+        Epoch.model_validate({**score, "epoch": number, "training_loss": loss})
+        for number, (loss, score) in enumerate(zip(losses, scores, strict=True), start=1)
+    ]
+
+
+class BestEpoch(TrainerCallback):
+    """Holds the best weights in memory, and one checkpoint on disk that is known to be whole.
+
+    The Trainer writes a checkpoint in place, so a kill can leave half of one. A checkpoint is
+    renamed once every process has written its part, and only renamed ones are resumed from.
+    """
+
+    def __init__(self, network: nn.Module, metric: str, folder: Path, process: Process) -> None:
+        self._network, self._metric, self._folder, self._process = network, metric, folder, process
+        self.resume_from = max(
+            folder.glob(f"{_WHOLE}*"),
+            key=lambda path: int(path.name.removeprefix(_WHOLE)),
+            default=None,
+        )
+        self.weights = {}
+        if self.resume_from:
+            best = self.resume_from / _BEST
+            self.weights = load_file(best if best.exists() else best.with_stem("model"))
+
+    def best(self, state: TrainerState) -> Epoch:
+        """The first epoch with the highest score."""
+        return max(history(state), key=lambda epoch: getattr(epoch, self._metric))
+
+    def on_epoch_end(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        control.should_save = not control.should_training_stop  # nothing resumes after the last
+
+    def on_evaluate(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        if self._latest_is_best(state):
+            weights = self._network.state_dict()
+            self.weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+
+    def on_save(
+        self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
+        self._process.wait()
+        if not self._process.is_main:
+            return
+        written = self._folder / f"checkpoint-{state.global_step}"
+        if not self._latest_is_best(state):
+            save_file(self.weights, written / _BEST)
+        whole = written.rename(self._folder / f"{_WHOLE}{state.global_step}")
+        for older in set(self._folder.iterdir()) - {whole}:
+            shutil.rmtree(older)
+
+    def _latest_is_best(self, state: TrainerState) -> bool:
+        return self.best(state) == history(state)[-1]

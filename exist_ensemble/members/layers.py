@@ -1,0 +1,95 @@
+"""A classifier cut in two: frozen lower layers that members share, and the part that is trained.
+
+Both halves are views. They share their weights with the classifier, which stays a standard
+model and is what gets saved.
+"""
+
+import copy
+from dataclasses import dataclass
+from typing import cast
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+
+@dataclass(frozen=True)
+class Family:
+    """The names of two modules in an encoder whose head reads only the first token."""
+
+    layers: str
+    after_attention: str
+    """Within a layer, the first module that treats every token on its own."""
+
+
+_BERT = Family("encoder.layer", "attention.output")
+FAMILIES = {
+    "bert": _BERT,
+    "roberta": _BERT,
+    "xlm-roberta": _BERT,
+    "distilbert": Family("transformer.layer", "sa_layer_norm"),
+}
+
+
+class Lower(nn.Module):
+    """Token ids to the hidden states that enter the first trained layer."""
+
+    def __init__(self, model: PreTrainedModel, trained_layers: int) -> None:
+        super().__init__()
+        self.encoder = _view(model).base_model
+        self.encoder.pooler = None
+        del _layers(self.encoder)[-trained_layers:]
+        self.eval()
+
+    def forward(self, inputs: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = self.encoder(input_ids=inputs, attention_mask=attention_mask)[0]
+        return states
+
+
+class Upper(nn.Module):
+    """`Lower`'s states to logits, or token ids to logits where `trained_layers` is None."""
+
+    def __init__(self, model: PreTrainedModel, trained_layers: int | None) -> None:
+        super().__init__()
+        self.model = _view(model)
+        encoder = self.model.base_model
+        if trained_layers:
+            encoder.embeddings = _PassThrough()
+            del _layers(encoder)[:-trained_layers]
+        if family := FAMILIES.get(model.config.model_type):
+            # The head ignores the other tokens, which saves up to three quarters of a layer.
+            last = _layers(encoder)[-1].get_submodule(family.after_attention)
+            last.register_forward_pre_hook(_first_token)
+
+    def forward(
+        self, inputs: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor | None = None
+    ) -> dict[str, torch.Tensor]:
+        if inputs.is_floating_point():
+            logits = self.model(inputs_embeds=inputs.float(), attention_mask=attention_mask).logits
+        else:
+            logits = self.model(input_ids=inputs, attention_mask=attention_mask).logits
+        logits = logits.float()
+        if labels is None:
+            return {"logits": logits}
+        return {"loss": nn.functional.cross_entropy(logits, labels), "logits": logits}
+
+
+class _PassThrough(nn.Module):
+    """Stands in for the embeddings. BERT passes the states by name and DistilBERT by position."""
+
+    def forward(
+        self, input_ids: None, inputs_embeds: torch.Tensor, *args: object, **kwargs: object
+    ) -> torch.Tensor:
+        return inputs_embeds
+
+
+def _view(model: PreTrainedModel) -> PreTrainedModel:
+    return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+
+
+def _layers(encoder: nn.Module) -> nn.ModuleList:
+    return cast(nn.ModuleList, encoder.get_submodule(FAMILIES[encoder.config.model_type].layers))
+
+
+def _first_token(_: nn.Module, states: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    return tuple(state[:, :1] for state in states)

@@ -1,0 +1,1 @@
+"""Predictions to files, one module a format."""

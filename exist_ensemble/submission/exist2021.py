@@ -1,0 +1,108 @@
+"""The submission format of EXIST 2021 and 2022: a zipped folder with one file a task."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+from exist_ensemble.data.posts import Post
+from exist_ensemble.data.table import Table, read_headerless
+from exist_ensemble.errors import ExistError, accessing, listed
+from exist_ensemble.files import drafting
+from exist_ensemble.prediction import Prediction
+from exist_ensemble.progress import log
+from exist_ensemble.tasks import TASKS
+
+_EDITIONS = ("EXIST2021", "EXIST2022")
+_TEAM = re.compile(r"[^\W_](?:[^\W_]|[.-]){0,63}")
+_TASK_FILE = re.compile(rf"({'|'.join(TASKS)})_.+_\d+")
+
+
+def submission_folder(out: Path, team: str, posts: Sequence[Post]) -> Path:
+    """Where the submission goes. Call it before predicting: it refuses what cannot be written."""
+    if not _TEAM.fullmatch(team):
+        raise ExistError(
+            f"The team name {listed([team])} should be up to 64 letters, digits, hyphens and "
+            "dots. Underscores separate the parts of the file names, so use a hyphen instead."
+        )
+    folder = out / f"{_edition(posts).lower()}_{team}"
+    with accessing(folder, "write"):
+        out.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def write_submission(
+    folder: Path, posts: Sequence[Post], predictions: Iterable[Prediction]
+) -> list[Path]:
+    """Write run number 1 of each predicted task, zip the folder, and return the paths written."""
+    edition, team = _edition(posts), folder.name.partition("_")[2]
+    lines: dict[str, list[str]] = {name: [] for name in TASKS}
+    for post, prediction in zip(posts, predictions, strict=True):
+        for name, label in prediction.labels.items():
+            lines[name].append(f"{edition}\t{post.id}\t{label}\n")
+    written = []
+    for name in TASKS:
+        path = folder / f"{name}_{team}_1"
+        if lines[name]:
+            with drafting(path) as draft:
+                draft.write_text("".join(lines[name]), encoding="utf-8", newline="")
+            written.append(path)
+        elif path.exists():
+            # It answers other posts or comes from other members, and must not be sent with these.
+            earlier = path.replace(folder.with_name(f"{folder.name}.{path.name}.earlier"))
+            log.warning(f"This run has no {name}, so its earlier file moved to {earlier}.")
+    archive = folder.with_name(f"{folder.name}.zip")
+    with drafting(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as zipped:
+        for path in _task_files(folder.iterdir()):
+            zipped.write(path, f"{folder.name}/{path.name}")
+    return [*written, archive]
+
+
+def is_submission(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".zip" or bool(_task_files([path]))
+
+
+def read_submission(path: Path) -> dict[str, Table]:
+    """Each task's table from one task file, a folder that holds them at any depth, or its zip."""
+    if path.suffix.lower() != ".zip":
+        return _read_files(path, path.rglob("*") if path.is_dir() else [path])
+    try:
+        with accessing(path, "read"), ZipFile(path) as zipped, TemporaryDirectory() as folder:
+            names = _task_files(Path(name) for name in zipped.namelist())
+            files = [Path(zipped.extract(name.as_posix(), folder)) for name in names]
+            return {
+                task: replace(table, path=path / table.path.name)
+                for task, table in _read_files(path, files).items()
+            }
+    except BadZipFile as error:
+        raise ExistError(f"{path} is not a zip file. Give the submission's folder.") from error
+
+
+def _read_files(source: Path, paths: Iterable[Path]) -> dict[str, Table]:
+    files = _task_files(paths)
+    tasks = [file.name.partition("_")[0] for file in files]
+    if not files or len(set(tasks)) < len(tasks):
+        raise ExistError(
+            f"{source} should hold one file a task, named like 'task1_team_1', but holds "
+            f"{listed(file.name for file in files)}. Name the folder or file to score."
+        )
+    return {
+        task: read_headerless(file, ("test_case", "id", task))
+        for task, file in zip(tasks, files, strict=True)
+    }
+
+
+def _task_files(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if _TASK_FILE.fullmatch(path.name))
+
+
+def _edition(posts: Sequence[Post]) -> str:
+    named = sorted({post.test_case.upper() for post in posts} - {""}) or [_EDITIONS[0]]
+    if len(named) > 1 or named[0] not in _EDITIONS:
+        raise ExistError(
+            f"A submission needs one test_case, {' or '.join(_EDITIONS)}; found {listed(named)}. "
+            "Correct the column, or write a table with --out FILE.csv."
+        )
+    return named[0]

@@ -1,0 +1,45 @@
+"""Label sets and their hierarchy."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Parent:
+    """Where a task hangs: it concerns only the posts to which `task` gives `label`."""
+
+    task: str
+    label: str
+    otherwise: str
+    """The parent's other label, which is also this task's answer for every other post."""
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    classes: tuple[str, ...]
+    """What the task's members choose between."""
+    parent: Parent | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Every answer that the task can give, which is what it is scored over."""
+        return (self.parent.otherwise, *self.classes) if self.parent else self.classes
+
+
+TASKS = {
+    task.name: task
+    for task in (  # a parent comes before its children
+        Task("task1", ("non-sexist", "sexist")),
+        Task(
+            "task2",
+            (
+                "ideological-inequality",
+                "stereotyping-dominance",
+                "objectification",
+                "sexual-violence",
+                "misogyny-non-sexual-violence",
+            ),
+            Parent("task1", label="sexist", otherwise="non-sexist"),
+        ),
+    )
+}
