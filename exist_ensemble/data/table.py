@@ -81,7 +81,7 @@ def read_headerless(path: Path, columns: Sequence[str]) -> Table:
 
 
 def _column(name: str) -> str:
-    name = re.sub(r"^task[ _-](?=\d$)", "task", name.strip().lower())
+    name = re.sub(r"^task[ _-](?=\d$)", "task", name.strip().strip('"').lower())
     return _COLUMN_ALIASES.get(name, name)
 
 
@@ -181,6 +181,12 @@ def _from_objects(
         if "text" in known and "text" in columns and "text" not in named:
             raise ExistError(f"{path}, line {line}: expected a 'text', found {listed(named)}.")
         cells = {name: "" if named.get(name) is None else str(named[name]) for name in known}
+        for name, cell in cells.items():
+            if isinstance(named.get(name), list | dict) or len(cell) > MAX_CELL_CHARACTERS:
+                raise ExistError(
+                    f"{path}, line {line}: {name!r} should be one value of at most "
+                    f"{MAX_CELL_CHARACTERS:,} characters, found {listed([cell])}."
+                )
         records.append(Record(line, cells))
     return Table(path, columns, records)
 

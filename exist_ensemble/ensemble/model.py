@@ -33,8 +33,9 @@ class Model:
         `languages` is one language for all the texts, or one for each. A missing one is detected.
         """
         texts = [texts] if isinstance(texts, str) else list(texts)
-        one_for_all = languages is None or isinstance(languages, str)
-        marked = [languages] * len(texts) if one_for_all else list(languages)
+        if languages is None or isinstance(languages, str):
+            languages = [languages] * len(texts)
+        marked = list(languages)
         if len(marked) != len(texts):
             raise ExistError(f"Expected {len(texts)} languages, one a text; found {len(marked)}.")
         posts = []

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import utils as hub
+from huggingface_hub.utils.tqdm import enable_progress_bars as enable_download_bars
 from torch import nn
 from transformers import (
     AutoModelForSequenceClassification,
@@ -39,7 +39,7 @@ def _quietly() -> Iterator[None]:
     logging.set_verbosity_error()
     if bars:
         logging.disable_progress_bar()
-        hub.enable_progress_bars()
+        enable_download_bars()
     try:
         yield
     finally:

@@ -59,7 +59,7 @@ def this_process() -> Process:
 def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32, so only real instructions count."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 

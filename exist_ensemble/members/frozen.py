@@ -32,7 +32,7 @@ def frozen_states(
             )
             with drafting(cache) as draft:
                 save_file({"states": states}, draft)
-    return load_file(cache)["states"].split([len(text) for text in tokens])
+    return torch.split(load_file(cache)["states"], [len(text) for text in tokens])
 
 
 @torch.no_grad()

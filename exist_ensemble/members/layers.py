@@ -6,7 +6,7 @@ model and is what gets saved.
 
 import copy
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -37,7 +37,7 @@ class Lower(nn.Module):
     def __init__(self, model: PreTrainedModel, trained_layers: int) -> None:
         super().__init__()
         self.encoder = _view(model).base_model
-        self.encoder.pooler = None
+        self.encoder.register_module("pooler", None)
         del _layers(self.encoder)[-trained_layers:]
         self.eval()
 
@@ -87,7 +87,7 @@ def _view(model: PreTrainedModel) -> PreTrainedModel:
     return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
 
 
-def _layers(encoder: nn.Module) -> nn.ModuleList:
+def _layers(encoder: Any) -> nn.ModuleList:
     return cast(nn.ModuleList, encoder.get_submodule(FAMILIES[encoder.config.model_type].layers))
 
 

@@ -10,7 +10,7 @@ from accelerate.utils import patch_environment
 from datasets import Dataset
 from torch.utils.data import DataLoader
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
-from transformers.utils import is_torch_tf32_available
+from transformers.utils.import_utils import is_torch_tf32_available
 
 from exist_ensemble.members.batches import TrainingBatches, pad
 from exist_ensemble.members.devices import Process, has_native_bf16
@@ -76,7 +76,7 @@ class _OneDeviceArguments(TrainingArguments):
     @property
     def device(self) -> torch.device:
         _ = super().device  # sets up `distributed_state`
-        return self.distributed_state.device
+        return torch.device(self.distributed_state.device)
 
     @property
     def n_gpu(self) -> int:
@@ -93,7 +93,7 @@ def training_arguments(
     learns of a launch from the environment, so the block hides it.
     """
     on_cuda = process.device.type == "cuda"
-    chosen = {
+    chosen: dict[str, Any] = {
         "bf16": training.bf16 and has_native_bf16(process.device),
         "tf32": training.tf32 and on_cuda and is_torch_tf32_available(),
     }

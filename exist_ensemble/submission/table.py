@@ -51,7 +51,7 @@ def _write_delimited(path: Path, rows: Rows, delimiter: str) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
         for number, row in enumerate(rows):
-            cells = {}
+            cells: dict[str, str] = {}
             for column, value in row.items():
                 if isinstance(value, dict):
                     cells |= {f"{column}.{label}": f"{p:.6f}" for label, p in value.items()}

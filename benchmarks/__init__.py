@@ -1,0 +1,1 @@
+"""Measurements beside a plain script. Run each as `python -m benchmarks.NAME`."""

@@ -1,0 +1,18 @@
+"""The machine that a timing comes from."""
+
+import torch
+
+from exist_ensemble.members.devices import has_native_bf16, this_process
+
+
+def hardware() -> dict[str, object]:
+    device = this_process().device
+    on_cuda = device.type == "cuda"
+    return {
+        "device": torch.cuda.get_device_name()
+        if on_cuda
+        else torch.cpu.get_capabilities()["cpu_name"],
+        "threads": torch.get_num_threads(),
+        "native_bf16": has_native_bf16(device),
+        "torch": torch.__version__,
+    }

@@ -1,0 +1,62 @@
+"""The baseline: fine-tuning with dynamic padding and the Trainer's defaults (fp32, batch 8)."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from datasets import Dataset
+from transformers import (
+    AutoModelForSequenceClassification,
+    AutoTokenizer,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
+
+from exist_ensemble.members.member import Lesson
+
+BATCH_SIZE = TrainingArguments.per_device_train_batch_size
+
+
+@dataclass(frozen=True)
+class Timing:
+    step_ends: list[float]
+    validation_seconds: float
+
+
+class _Clock(TrainerCallback):
+    def __init__(self) -> None:
+        self.step_ends: list[float] = []
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.step_ends.append(time.perf_counter())
+
+
+def train_plainly(backbone: str, texts: Sequence[str], lesson: Lesson, **length: int) -> Timing:
+    """Load, train for `length` (epochs or steps), validate once and save."""
+    tokenizer = AutoTokenizer.from_pretrained(backbone)
+    model = AutoModelForSequenceClassification.from_pretrained(
+        backbone, num_labels=len(lesson.member.task.classes)
+    )
+
+    def dataset(targets: Mapping[int, int]) -> Dataset:
+        tokens = tokenizer([texts[row] for row in targets], truncation=True)
+        return Dataset.from_dict({**tokens, "label": list(targets.values())})
+
+    clock = _Clock()
+    with TemporaryDirectory() as folder:
+        trainer = Trainer(
+            model=model,
+            args=TrainingArguments(folder, save_strategy="no", disable_tqdm=True, **length),
+            train_dataset=dataset(lesson.training),
+            processing_class=tokenizer,
+            callbacks=[clock],
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+        validation = trainer.evaluate(dataset(lesson.validation))
+        trainer.save_model()
+    return Timing(clock.step_ends, validation["eval_runtime"])

@@ -1,0 +1,85 @@
+"""What the task 1 vote gains over its mean member, and the submission's scores with intervals.
+
+Intervals are the middle 95% of bootstrap resamples of the gold rows. They leave out the
+variation between trainings.
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import typer
+from numpy.typing import NDArray
+
+from exist_ensemble.data.labels import read_labels
+from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.ensemble.model import usable_manifest
+from exist_ensemble.ensemble.predictor import Predictor
+from exist_ensemble.members.batches import inference_batches
+from exist_ensemble.members.tokens import tokenise
+from exist_ensemble.scoring.metrics import overall
+from exist_ensemble.submission.exist2021 import read_submission
+from exist_ensemble.tasks import TASKS
+
+Rows = NDArray[np.intp]
+
+
+def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
+    table, submitted = read_input(gold), read_submission(submission)
+    posts = posts_of(table)
+    if any(file.ids() != table.ids() for file in submitted.values()):
+        raise typer.BadParameter(f"{submission} does not have the rows of {gold}, in their order.")
+    truth, answers = (
+        {
+            name: np.array([task.labels.index(label) for label in read_labels(tables[name], task)])
+            for name, task in TASKS.items()
+        }
+        for tables in (dict.fromkeys(TASKS, table), submitted)
+    )
+    languages = np.array([post.language for post in posts])
+    members_right = _member_answers(run, [post.text for post in posts], languages) == truth["task1"]
+    vote_right = answers["task1"] == truth["task1"]
+    statistics: dict[str, Callable[[Rows], float]] = {
+        "task1_accuracy": lambda rows: vote_right[rows].mean(),
+        "task1_mean_member": lambda rows: members_right[:, rows].mean(),
+        "task1_vote_gain": lambda rows: vote_right[rows].mean() - members_right[:, rows].mean(),
+        "task2_macro_f1": lambda rows: overall(
+            truth["task2"][rows], answers["task2"][rows], range(len(TASKS["task2"].labels))
+        )["macro_f1"],
+    }
+    groups = {"all": np.arange(len(posts))}
+    groups |= {language: np.flatnonzero(languages == language) for language in sorted({*languages})}
+    result = {
+        group: {name: _interval(of, rows, resamples) for name, of in statistics.items()}
+        for group, rows in groups.items()
+    }
+    print(json.dumps(result, indent=2))
+
+
+def _member_answers(run: Path, texts: list[str], languages: NDArray[np.str_]) -> Rows:
+    """Members x rows, each row answered by its own language's members."""
+    manifest = usable_manifest(run)
+    predictor, recipe = Predictor(run, manifest), manifest.recipe
+    answers = np.full((len(recipe.tasks["task1"].seeds), len(texts)), -1)
+    for language in manifest.languages:
+        panel, rows = predictor.panel(language), np.flatnonzero(languages == language)
+        normalised = [normalise(texts[row], recipe.normalisation) for row in rows]
+        tokens, _ = tokenise(panel.tokenizer, normalised)
+        for batch in inference_batches(tokens, predictor.process.device):
+            encoded = panel.encode([tokens[index] for index in batch])
+            probabilities = panel.probabilities(encoded, "task1", np.arange(len(batch)))
+            answers[:, rows[batch]] = probabilities.argmax(axis=2)
+    return answers
+
+
+def _interval(statistic: Callable[[Rows], float], rows: Rows, resamples: int) -> dict[str, float]:
+    random = np.random.default_rng(0)
+    values = [statistic(random.choice(rows, len(rows))) for _ in range(resamples)]
+    figures = statistic(rows), *np.quantile(values, [0.025, 0.975])
+    return dict(zip(("value", "low", "high"), (round(float(f), 4) for f in figures), strict=True))
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,104 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+import yaml
+from hypothesis import settings
+
+import exist_ensemble
+from exist_ensemble import cli
+from exist_ensemble.progress import log
+from tests.tiny import keyword_rows, save_backbone, write_rows
+
+settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("seeded")
+
+COMMAND = [sys.executable, "-m", "exist_ensemble"]
+ONE_MEMBER = {"backbones.es": None, "tasks.task2": None, "tasks.task1.seeds": [1]}
+
+
+def run_process(*command, **options):
+    done = subprocess.run(
+        [str(part) for part in command], capture_output=True, text=True, timeout=600, **options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def contents(run, pattern="task*/*/*/*"):
+    return {str(path.relative_to(run)): path.read_bytes() for path in sorted(run.glob(pattern))}
+
+
+@pytest.fixture(autouse=True)
+def _offline(monkeypatch):
+    """Any use of the network in the test's own process fails the test, even a swallowed one."""
+    attempts = []
+
+    def refuse(*args, **_):
+        attempts.append(args)
+        raise OSError("tests are offline")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    yield
+    assert not attempts
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    return save_backbone(tmp_path_factory.mktemp("backbone"))
+
+
+@pytest.fixture(scope="session")
+def train_file(tmp_path_factory):
+    return write_rows(tmp_path_factory.mktemp("data") / "train.tsv", keyword_rows(200))
+
+
+@pytest.fixture(scope="session")
+def english_file(tmp_path_factory):
+    return write_rows(tmp_path_factory.mktemp("data") / "english.tsv", keyword_rows(200, ["en"]))
+
+
+@pytest.fixture(scope="session")
+def test_file(tmp_path_factory):
+    return write_rows(tmp_path_factory.mktemp("data") / "test.tsv", keyword_rows(150, seed=1))
+
+
+@pytest.fixture(scope="session")
+def recipe(tmp_path_factory, backbone):
+    values = {
+        "backbones": {"en": str(backbone), "es": str(backbone)},
+        "tasks": {"task1": {"seeds": [1, 2, 3]}, "task2": {"training": {"num_train_epochs": 10}}},
+        "trained_layers": 1,
+        "training": {
+            "num_train_epochs": 5,
+            "learning_rate": 0.01,
+            "per_device_train_batch_size": 16,
+        },
+    }
+    path = tmp_path_factory.mktemp("recipe") / "tiny.yaml"
+    path.write_text(yaml.safe_dump(values))
+    return path
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory, train_file, recipe):
+    """A finished run of eight members. Tests that change it work on a copy."""
+    return exist_ensemble.train(train_file, recipe=recipe, run=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Run the command line in this process, and give its exit status, stdout and stderr."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["exist-ensemble", *map(str, arguments)])
+        monkeypatch.setattr(log, "handlers", [])
+        monkeypatch.setattr(log, "propagate", True)
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call

@@ -1,0 +1,176 @@
+import json
+import logging
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from exist_ensemble import ExistError, evaluate, load, train
+from exist_ensemble.ensemble.plan import plan_training, share_out
+from exist_ensemble.ensemble.predict_file import predict_file
+from exist_ensemble.members import frozen
+from exist_ensemble.recipe import load_recipe
+from tests.conftest import ONE_MEMBER, contents
+from tests.tiny import HEADER, keyword_rows, save_backbone, write_rows
+
+
+def scores(run, gold, tmp_path):
+    [predictions] = predict_file(gold, run, tmp_path / "predictions.jsonl", team=None)
+    return evaluate(predictions, gold)
+
+
+def test_the_ensemble_learns_both_tasks(run, test_file, tmp_path):
+    result = scores(run, test_file, tmp_path)
+    assert result["task1"]["accuracy"] > 0.95
+    assert result["task2"]["macro_f1"] > 0.9
+
+
+def test_a_finished_run_holds_members_and_json_only(run):
+    members = json.loads((run / "run.json").read_text())["members"]
+    assert {m["path"]: m["validation"]["training_rows"] for m in members} == {
+        **{f"task1/{language}/seed-{seed}": 160 for language in ("en", "es") for seed in (1, 2, 3)},
+        "task2/en/seed-1": 80,
+        "task2/es/seed-1": 80,
+    }
+    files = [path for path in run.rglob("*") if path.is_file() and path.name != ".lock"]
+    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert not (run / ".work").exists()
+
+
+def test_the_same_seed_gives_the_same_member_and_another_seed_another(
+    run, train_file, recipe, tmp_path
+):
+    overrides = {"tasks.task1.seeds": [2]}
+    train(train_file, recipe=recipe, run=tmp_path, tasks=["task1"], overrides=overrides)
+    alone = (tmp_path / "task1/en/seed-2/model.safetensors").read_bytes()
+    in_run = contents(run, "task1/en/*/model.safetensors")
+    assert [weights == alone for weights in in_run.values()] == [False, True, False]
+    assert len(set(in_run.values())) == 3
+
+
+def test_the_best_epoch_is_kept_not_the_last(english_file, recipe, tmp_path):
+    def trained(epochs):
+        steady = {"training.lr_scheduler_type": "constant", "training.num_train_epochs": epochs}
+        run = train(
+            english_file, recipe=recipe, run=tmp_path / str(epochs), overrides=ONE_MEMBER | steady
+        )
+        return run / "task1/en/seed-1"
+
+    long = trained(12)
+    validation = json.loads((long / "validation.json").read_text())
+    accuracies = [epoch["accuracy"] for epoch in validation["history"]]
+    assert validation["epoch"] == accuracies.index(max(accuracies)) + 1 < 12
+    stopped_there = trained(validation["epoch"])
+    assert contents(long, "*.safetensors") == contents(stopped_there, "*.safetensors")
+
+
+def test_only_the_top_layers_change(run, backbone):
+    before = load_file(backbone / "model.safetensors")
+    after = load_file(run / "task1/en/seed-1/model.safetensors")
+    for name in (name for name in before if name.endswith("weight")):
+        is_frozen = name.startswith(("embeddings", "encoder.layer.0"))
+        assert torch.equal(before[name], after[f"bert.{name}"]) == is_frozen, name
+
+
+def test_task_by_task_equals_both_at_once_and_computes_frozen_layers_once(
+    run, train_file, recipe, tmp_path, monkeypatch
+):
+    calls, compute = [], frozen._compute
+    monkeypatch.setattr(frozen, "_compute", lambda *args: calls.append(args) or compute(*args))
+    train(train_file, recipe=recipe, run=tmp_path, tasks=["task1"])
+    assert list(load(tmp_path).predict(["alpha"])[0].labels) == ["task1"]
+    assert not list(tmp_path.rglob("optimizer.pt"))
+    train(train_file, recipe=recipe, run=tmp_path, tasks=["task2"])
+    assert len(calls) == 2  # one a language
+    assert contents(tmp_path) == contents(run)
+    assert contents(tmp_path, "run.json") == contents(run, "run.json")
+
+
+def test_the_paper_recipe_on_stand_ins(train_file, test_file, tmp_path):
+    overrides = {
+        "backbones.en": save_backbone(tmp_path / "trac", head=True),
+        "backbones.es": save_backbone(tmp_path / "beto"),
+        "training.learning_rate": 0.005,
+    }
+    run = train(train_file, recipe="paper", run=tmp_path / "run", overrides=overrides)
+    result = scores(run, test_file, tmp_path)
+    assert result["task1"]["accuracy"] > 0.95
+    assert result["task2"]["macro_f1"] > 0.8
+    name = "bert.embeddings.word_embeddings.weight"
+    before = load_file(tmp_path / "trac/model.safetensors")[name]
+    assert not torch.equal(before, load_file(run / "task1/en/seed-1/model.safetensors")[name])
+
+
+def test_three_languages_two_members_and_three_architectures(recipe, tmp_path):
+    languages = ("en", "es", "fr")
+    overrides = {
+        "backbones.es": save_backbone(tmp_path / "es", "electra"),
+        "backbones.fr": save_backbone(tmp_path / "fr", "roberta"),
+        "trained_layers": None,
+        "tasks.task1.seeds": [4, 5],
+        "training.learning_rate": 0.005,
+        "save_dtype": "float16",
+    }
+    file = write_rows(tmp_path / "train.tsv", keyword_rows(200, languages))
+    run = train(file, recipe=recipe, run=tmp_path / "run", tasks=["task1"], overrides=overrides)
+    gold = write_rows(tmp_path / "gold.tsv", keyword_rows(40, languages, seed=1))
+    assert scores(run, gold, tmp_path)["task1"]["accuracy"] > 0.95
+    assert load(run).predict(["nous avons beaucoup aimé cette journée"])[0].language == "fr"
+
+
+def test_a_language_without_rows_is_left_out(english_file, recipe, caplog):
+    assert plan_training(english_file, load_recipe(recipe), ()).manifest.languages == ("en",)
+    assert "no 'es' rows" in caplog.text
+
+
+def test_whole_members_are_shared_out_evenly(train_file, recipe):
+    plan = plan_training(train_file, load_recipe(recipe, {"training.num_train_epochs": 1}), ())
+    shares = share_out(plan.lessons, plan.manifest.recipe, 2)
+    tasks = [sorted(lesson.member.task.name for lesson in share) for share in shares]
+    assert tasks == [["task1", "task1", "task1", "task2"]] * 2
+
+
+def test_a_diverged_member_is_an_error(english_file, recipe, tmp_path):
+    overrides = ONE_MEMBER | {"training.learning_rate": 1e30}
+    with pytest.raises(ExistError, match="task1/en/seed-1: the loss became NaN"):
+        train(english_file, recipe=recipe, run=tmp_path, overrides=overrides)
+    assert not (tmp_path / "task1").exists()
+
+
+def test_a_one_class_member_is_reported(recipe, tmp_path, caplog):
+    rows = [[*row[:4], "the same text", *row[5:]] for row in keyword_rows(20, ["en"])]
+    file = write_rows(tmp_path / "same.tsv", rows)
+    with caplog.at_level(logging.WARNING):
+        train(file, recipe=recipe, run=tmp_path / "run", overrides=ONE_MEMBER)
+    assert "task1/en/seed-1 predicts one class" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("rows", "header", "options", "message"),
+    [
+        (keyword_rows(20), [*HEADER[:-1], "category"], {}, "no 'task2' column"),
+        (keyword_rows(19), HEADER, {}, "'misogyny-non-sexual-violence' is too small .* found 1"),
+        (keyword_rows(20, ["en", "fr"]), HEADER, {}, "line 3: the language 'fr'"),
+        (keyword_rows(20) * 2, HEADER, {}, "line 42: duplicate id '000001'"),
+        (keyword_rows(20), HEADER, {"tasks": ["task"]}, "no task 'task'. Did you mean"),
+        (keyword_rows(20), HEADER, {"overrides": {"backbones.es": "/no/model"}}, "'/no/model'"),
+    ],
+)
+def test_mistakes_are_found_before_anything_is_written(
+    recipe, tmp_path, rows, header, options, message
+):
+    file = write_rows(tmp_path / "train.tsv", rows, header)
+    with pytest.raises(ExistError, match=message):
+        train(file, recipe=recipe, run=tmp_path / "run", **options)
+    assert not (tmp_path / "run").exists()
+
+
+def test_only_a_member_that_lost_a_file_is_trained_again(run, train_file, recipe, tmp_path):
+    copy = shutil.copytree(run, tmp_path / "run")
+    kept = copy / "task1/en/seed-1/model.safetensors"
+    written = kept.stat().st_mtime_ns
+    (copy / "task1/es/seed-2/config.json").unlink()
+    train(train_file, recipe=recipe, run=copy)
+    assert contents(copy) == contents(run)
+    assert kept.stat().st_mtime_ns == written

@@ -1,0 +1,36 @@
+import pytest
+import torch
+
+from exist_ensemble.members.backbone import load_classifier
+from exist_ensemble.members.batches import pad
+from exist_ensemble.members.dropout import byte_dropout, use_byte_dropout
+from exist_ensemble.members.layers import FAMILIES, Lower, Upper
+from tests.tiny import save_backbone
+
+
+@pytest.mark.parametrize("trained_layers", [None, 1, 3, 99])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_fast_path_has_the_plain_models_logits_and_gradients(tmp_path, family, trained_layers):
+    model, _ = load_classifier(str(save_backbone(tmp_path, family, layers=3)))
+    ids, mask = pad([torch.arange(4, 13), torch.arange(20, 24)], padding=1)
+    labels = torch.tensor([0, 1])
+    upper = Upper(model, trained_layers)
+    use_byte_dropout(upper.model)
+    inputs = Lower(model, trained_layers)(ids, mask).detach() if trained_layers else ids
+
+    fast = upper.eval()(inputs, mask, labels)
+    plain = model(input_ids=ids, attention_mask=mask, labels=labels)
+
+    torch.testing.assert_close(fast["logits"], plain.logits)
+    weights = list(upper.parameters())
+    torch.testing.assert_close(
+        torch.autograd.grad(fast["loss"], weights), torch.autograd.grad(plain.loss, weights)
+    )
+
+
+def test_byte_dropout_drops_at_its_rate_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = byte_dropout(torch.ones(100_001, 8), 0.1)
+    for column in dropped.T:  # each of a draw's eight bytes, the sign's included
+        assert (column == 0).float().mean() == pytest.approx(0.1, abs=0.006)
+    assert dropped.mean() == pytest.approx(1, abs=0.002)

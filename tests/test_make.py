@@ -1,0 +1,131 @@
+"""The Makefile and the built package, used as a user would use them."""
+
+import json
+import os
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from exist_ensemble import evaluate
+from exist_ensemble.data.posts import SAMPLE_TEST
+from tests.conftest import run_process
+
+ROOT = Path(__file__).parents[1]
+VARIABLES = {"TRAIN", "TEST", "GOLD", "RECIPE", "RUN", "SET", "TEAM", "OUT", "OVERWRITE"}
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in VARIABLES and "MAKE" not in k}
+
+
+def make(folder, *arguments):
+    """The real Makefile, with `.venv` taken as up to date."""
+    command = ("make", "-f", ROOT / "Makefile", "INSTALLED=", *arguments)
+    return run_process(*command, cwd=folder, env=ENVIRONMENT).stdout
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    (tmp_path / "Makefile").symlink_to(ROOT / "Makefile")
+    return tmp_path
+
+
+@pytest.fixture
+def recorded(tmp_path):
+    """Run make on a machine with some GPUs, and give its first line and its command."""
+
+    def call(gpus, *arguments):
+        programs = tmp_path / ".venv" / "bin"
+        programs.mkdir(parents=True, exist_ok=True)
+        for name in ("python", "accelerate"):
+            record = f'printf "%s\\n" {name} "$@" >command'
+            (programs / name).write_text(f'#!/bin/sh\n[ "$1" = -c ] && echo {gpus} || {record}\n')
+            (programs / name).chmod(0o755)
+        first_line = make(tmp_path, *arguments).splitlines()[0]
+        return first_line, (tmp_path / "command").read_text().splitlines()
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("gpus", "variables", "recipe", "program"),
+    [
+        (0, [], "demo", "python"),
+        (0, ["TRAIN=a.tsv"], "cpu", "python"),
+        (1, ["TRAIN=a.tsv"], "paper", "python"),
+        (4, ["TRAIN=a.tsv"], "paper", "accelerate"),
+    ],
+)
+def test_make_picks_the_recipe_and_uses_every_gpu(recorded, gpus, variables, recipe, program):
+    first_line, command = recorded(gpus, "train-task1", *variables)
+    assert first_line.startswith(f"Recipe: {recipe}. Run: runs/{recipe}.")
+    assert command[0] == program
+    assert ("--num_processes 4" in " ".join(command)) == (gpus == 4)
+    first_line, command = recorded(gpus, "predict")
+    assert first_line.startswith(f"Run: runs/{recipe}.")
+    assert command[0] == program
+
+
+def test_make_passes_its_variables_as_text(recorded):
+    name = "Ana's posts; `v2`, final.tsv"
+    variables = (f"TRAIN={name}", "RECIPE=my recipes/a b.yaml", "SET=a.b=[1,2] c=*", "OVERWRITE=1")
+    assert recorded(0, "train-task2", *variables)[1][3:] == [
+        *("train", name, "--task", "task2", "--recipe", "my recipes/a b.yaml", "--run", "runs/a b"),
+        *("--set", "a.b=[1,2]", "--set", "c=*", "--overwrite"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "advice"), [("predict", "train-task1"), ("evaluate", "predict")]
+)
+def test_make_says_which_step_comes_first(checkout, target, advice):
+    command = ["make", "INSTALLED=", target]
+    done = subprocess.run(command, cwd=checkout, env=ENVIRONMENT, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert f"`make {advice}` first" in done.stderr
+
+
+@pytest.mark.download
+def test_the_demo_with_its_real_encoders(checkout):
+    assert "misogyny-non-sexual-violence" in make(checkout, "demo")
+    scores = evaluate(checkout / "submissions" / "exist2021_team.zip", SAMPLE_TEST)
+    assert scores["task1"]["accuracy"] > 0.65  # chance is 0.5
+    assert scores["task2"]["macro_f1"] > 0.3  # and 0.17
+    assert sum(path.stat().st_size for path in checkout.glob("runs/demo/**/*")) < 2e9
+    shutil.rmtree(checkout / "runs")
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_elsewhere_it_trains_and_predicts(tmp_path, backbone, source):
+    project, home = tmp_path / "project", tmp_path / "home"
+    shutil.copytree(ROOT / "exist_ensemble", project / "exist_ensemble")
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, project)
+    pip = (sys.executable, "-m", "pip")
+    offline = ("--no-deps", "--no-build-isolation", "--no-index", "--no-cache-dir")
+    if source == "wheel":
+        run_process(*pip, "wheel", *offline, "--wheel-dir", tmp_path, project)
+        [requirement] = tmp_path.glob("*.whl")
+    else:
+        git = ("git", "-C", project, "-c", "user.name=test", "-c", "user.email=test@example.org")
+        for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
+            run_process(*git, *step)
+        requirement = f"git+{project.as_uri()}"
+    run_process(*pip, "install", *offline, "--target", home, requirement)
+    shutil.rmtree(project)
+
+    # -S keeps out the checkout's editable install; the libraries come in through the path.
+    path = os.pathsep.join([str(home), *site.getsitepackages()])
+
+    def installed(*arguments):
+        command = (sys.executable, "-S", home / "bin" / "exist-ensemble", *arguments)
+        return run_process(*command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}).stdout
+
+    settings = [f"backbones.en={backbone}", f"backbones.es={backbone}", "training.max_steps=2"]
+    installed("train", "--run", "run", *(part for each in settings for part in ("--set", each)))
+    installed("predict", "--run", "run", "--out", "answers.jsonl")
+    rows = [json.loads(line) for line in (tmp_path / "answers.jsonl").read_text().splitlines()]
+    assert len(rows) == 120
+    assert all({"task1", "task2"} <= row.keys() for row in rows)

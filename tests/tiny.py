@@ -1,0 +1,84 @@
+"""Tiny offline backbones, and posts whose labels follow from a keyword so that they can learn."""
+
+import csv
+import random
+import string
+
+import torch
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    AutoModelForSequenceClassification,
+    PreTrainedTokenizerFast,
+)
+
+from exist_ensemble.tasks import TASKS
+
+KEYWORDS = dict(
+    zip(TASKS["task2"].labels, ["zero", "alpha", "bravo", "delta", "echo", "golf"], strict=True)
+)
+FILLERS = {
+    "en": "the weather was nice this morning and they walked through town with friends".split(),
+    "es": "el tiempo era bueno esta tarde y ellos caminaron por la ciudad con sus amigos".split(),
+    "fr": "nous avons beaucoup aime cette journee dans leur maison avec vous toujours".split(),
+}
+POSITIONS = 40
+HEADER = ["test_case", "id", "source", "language", "text", "task1", "task2"]
+
+
+def save_backbone(folder, model_type="bert", head=False, layers=2):
+    words = [*KEYWORDS.values(), *(word for words in FILLERS.values() for word in words)]
+    pieces = [prefix + letter for letter in string.ascii_lowercase for prefix in ("", "##")]
+    tokens = dict.fromkeys(["[CLS]", "[PAD]", "[SEP]", "[UNK]", "@", "☀", *words, *pieces])
+    core = Tokenizer(models.WordPiece({t: i for i, t in enumerate(tokens)}, unk_token="[UNK]"))
+    core.normalizer = normalizers.BertNormalizer()
+    core.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    core.post_processor = processors.BertProcessing(("[SEP]", 2), ("[CLS]", 0))
+    PreTrainedTokenizerFast(
+        tokenizer_object=core,
+        cls_token="[CLS]",
+        pad_token="[PAD]",
+        sep_token="[SEP]",
+        unk_token="[UNK]",
+    ).save_pretrained(folder)
+    config = AutoConfig.for_model(
+        model_type,
+        vocab_size=len(tokens),
+        hidden_size=32,
+        num_hidden_layers=layers,
+        num_attention_heads=2,
+        max_position_embeddings=POSITIONS,
+        pad_token_id=1,
+        initializer_range=0.1,
+        **{"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64},
+    )
+    torch.manual_seed(0)
+    (AutoModelForSequenceClassification if head else AutoModel).from_config(config).save_pretrained(
+        folder
+    )
+    return folder
+
+
+def keyword_rows(per_language, languages=("en", "es"), seed=0):
+    """Half of them non-sexist, and a tenth in each category."""
+    rng = random.Random(seed)
+    labels = ["non-sexist"] * 4 + list(KEYWORDS)
+    rows = []
+    for index in range(per_language):
+        for language in languages:
+            label = labels[index % len(labels)]
+            words = [*rng.sample(FILLERS[language], rng.randint(4, 7)), *[KEYWORDS[label]] * 2]
+            rng.shuffle(words)
+            task1 = "non-sexist" if label == "non-sexist" else "sexist"
+            id_ = f"{len(rows) + 1:06}"
+            rows.append(["EXIST2021", id_, "twitter", language, " ".join(words), task1, label])
+    return rows
+
+
+def write_rows(path, rows, header=HEADER):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="," if path.suffix == ".csv" else "\t").writerows(
+            [header, *rows]
+        )
+    return path
