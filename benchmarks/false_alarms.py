@@ -1,4 +1,4 @@
-"""How often a submission calls a non-sexist post sexist, by whether it mentions women or feminism."""
+"""How often a submission calls a harmless post sexist, by whether it mentions women or feminism."""
 
 import json
 import re

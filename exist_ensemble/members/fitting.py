@@ -68,7 +68,9 @@ def fit(
         padding = 0 if recipe.trained_layers else backbone.tokenizer.pad_token_id
         callbacks = [Monitor(member.path, bar), epochs]
         trainer = MemberTrainer(network, arguments, lesson, inputs, padding, callbacks)
-        trainer.train(resume_from_checkpoint=str(epochs.resume_from) if epochs.resume_from else None)
+        trainer.train(
+            resume_from_checkpoint=str(epochs.resume_from) if epochs.resume_from else None
+        )
     network.load_state_dict(epochs.weights)
     validation = Validation(
         **epochs.best(trainer.state).model_dump(),
