@@ -21,13 +21,14 @@ last_run = $(or $(RUN),$(shell cat $(LAST_RUN) 2>/dev/null))
 submission = $(shell ls -dt $(call quote,$(OUT))/exist20??_$(call quote,$(TEAM)) 2>/dev/null | head -n 1)
 gold = $(or $(GOLD),$(TEST))
 
-.PHONY: help demo train-task1 train-task2 predict evaluate test lock
+.PHONY: help demo train-task1 train-task2 train-finegrained predict evaluate test lock
 .NOTPARALLEL:
 .SILENT:
 
 help:
 	echo 'make demo                       train, predict and evaluate on the bundled sample'
 	echo 'make train-task1 train-task2    [TRAIN=file RECIPE=name RUN=dir SET="key=value ..."]'
+	echo 'make train-finegrained          [the same, and UNLABELLED=file NEGATIVES=file VALIDATION=file]'
 	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir]'
 	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir]'
 	echo 'make test                       lint, types and tests'
@@ -35,10 +36,14 @@ help:
 demo:
 	$(MAKE) --no-print-directory train-task1 train-task2 predict evaluate TRAIN= TEST= GOLD=
 
-train-task1 train-task2: train-%: $(INSTALLED)
+train-finegrained: recipe = $(or $(RECIPE),finegrained)
+train-task1 train-task2 train-finegrained: train-%: $(INSTALLED)
 	echo $(call quote,Recipe: $(recipe). Run: $(train_run). Data: $(or $(TRAIN),the bundled sample).)
 	$(launch) train $(if $(TRAIN),$(call quote,$(TRAIN))) --task $* \
 		--recipe $(call quote,$(recipe)) --run $(call quote,$(train_run)) \
+		$(if $(UNLABELLED),--unlabelled $(call quote,$(UNLABELLED))) \
+		$(if $(NEGATIVES),--negatives $(call quote,$(NEGATIVES))) \
+		$(if $(VALIDATION),--validation $(call quote,$(VALIDATION))) \
 		$(foreach setting,$(SET),--set $(call quote,$(setting))) \
 		$(if $(filter-out 0 no false,$(OVERWRITE)),--overwrite) >/dev/null
 	mkdir -p $(dir $(LAST_RUN)) && printf '%s\n' $(call quote,$(train_run)) >$(LAST_RUN)

@@ -21,7 +21,8 @@ import exist_ensemble.ensemble.schedule  # so that no contestant is timed import
 from benchmarks.hardware import hardware
 from benchmarks.plain_trainer import train_plainly
 from exist_ensemble.data.posts import read_input
-from exist_ensemble.ensemble.plan import plan_training
+from exist_ensemble.data.sources import Sources
+from exist_ensemble.ensemble.plan import plan_ensemble
 from exist_ensemble.members.backbone import open_backbone
 from exist_ensemble.recipe import load_recipe
 
@@ -38,7 +39,7 @@ def main(
     open_backbone(recipe, "en")  # nor downloading
     with TemporaryDirectory() as folder:
         file = _english_rows(train, rows, Path(folder, "rows.csv"))
-        plan = plan_training(file, recipe, ())
+        plan = plan_ensemble(Sources(file), recipe, ["task1"])
 
         def ours(bf16: bool) -> None:
             with TemporaryDirectory() as run:

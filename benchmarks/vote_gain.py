@@ -18,10 +18,9 @@ from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.predictor import Predictor
 from exist_ensemble.members.batches import inference_batches
-from exist_ensemble.members.tokens import tokenise
 from exist_ensemble.scoring.metrics import overall
 from exist_ensemble.submission.exist2021 import read_submission
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.tasks import ENSEMBLE, TASKS
 
 Rows = NDArray[np.intp]
 
@@ -61,12 +60,13 @@ def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None
 def _member_answers(run: Path, texts: list[str], languages: NDArray[np.str_]) -> Rows:
     """Members x rows, each row answered by its own language's members."""
     manifest = usable_manifest(run)
-    predictor, recipe = Predictor(run, manifest), manifest.recipe
+    predictor, part = Predictor(run, manifest), manifest.parts[ENSEMBLE]
+    recipe = part.recipe
     answers = np.full((len(recipe.tasks["task1"].seeds), len(texts)), -1)
-    for language in manifest.languages:
-        panel, rows = predictor.panel(language), np.flatnonzero(languages == language)
+    for language in part.languages:
+        panel, rows = predictor.panel(ENSEMBLE, language), np.flatnonzero(languages == language)
         normalised = [normalise(texts[row], recipe.normalisation) for row in rows]
-        tokens, _ = tokenise(panel.tokenizer, normalised)
+        tokens, _ = panel.prepare(normalised)
         for batch in inference_batches(tokens, predictor.process.device):
             encoded = panel.encode([tokens[index] for index in batch])
             probabilities = panel.probabilities(encoded, "task1", np.arange(len(batch)))

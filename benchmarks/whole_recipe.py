@@ -19,7 +19,8 @@ import typer
 
 from benchmarks.hardware import hardware
 from benchmarks.plain_trainer import BATCH_SIZE, train_plainly
-from exist_ensemble.ensemble.plan import Plan, plan_training
+from exist_ensemble.data.sources import Sources
+from exist_ensemble.ensemble.plan import Plan, plan_ensemble
 from exist_ensemble.members.member import Lesson
 from exist_ensemble.recipe import load_recipe
 
@@ -37,7 +38,7 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
     ours = time.perf_counter() - start
     peak_kib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # as Linux counts it
 
-    plan = plan_training(train, load_recipe(recipe), ())
+    plan = plan_ensemble(Sources(train), load_recipe(recipe), ["task1", "task2"])
     kinds: dict[str, list[Lesson]] = {}
     for lesson in plan.lessons:
         kinds.setdefault(f"{lesson.member.task.name}/{lesson.member.language}", []).append(lesson)
@@ -56,7 +57,7 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
 
 
 def _plain_seconds(plan: Plan, lesson: Lesson, steps: int) -> float:
-    recipe, member = plan.manifest.recipe, lesson.member
+    recipe, member = plan.part.recipe, lesson.member
     validated = dict(islice(lesson.validation.items(), steps * BATCH_SIZE))
     timing = train_plainly(
         recipe.backbones[member.language],

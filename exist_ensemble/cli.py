@@ -12,12 +12,13 @@ from rich.console import Console
 from rich.table import Column, Table
 
 import exist_ensemble
-from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLE_TEST
+from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
 from exist_ensemble.ensemble.predict_file import predict_file
 from exist_ensemble.errors import ExistError
-from exist_ensemble.prediction import Prediction
+from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.progress import console, log
 from exist_ensemble.recipe import BUNDLED, parse_yaml, recipe_text
+from exist_ensemble.scoring.evaluation import task_tables
 
 app = typer.Typer(
     help="Detect and categorise sexism in English and Spanish posts.",
@@ -41,7 +42,8 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="By default demo on the sample, paper on a CUDA machine, and cpu elsewhere.",
+            help="By default finegrained for that task; otherwise demo on the sample, paper on a "
+            "CUDA machine, and cpu elsewhere.",
         ),
     ] = None,
     task: Annotated[
@@ -54,11 +56,28 @@ def train(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a run with another recipe or other data.")
     ] = False,
+    unlabelled: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Posts for adaptation and auxiliary tasks.")
+    ] = None,
+    negatives: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="General posts, for the s_det task.")
+    ] = None,
+    validation: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Labelled posts to validate finegrained on.")
+    ] = None,
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
     overrides = dict(map(_setting, settings or ()))
     exist_ensemble.train(
-        file, run=run, recipe=recipe, tasks=task or (), overrides=overrides, overwrite=overwrite
+        file,
+        run=run,
+        recipe=recipe,
+        tasks=task or (),
+        overrides=overrides,
+        overwrite=overwrite,
+        unlabelled=unlabelled,
+        negatives=negatives,
+        validation=validation,
     )
     print(run)
 
@@ -84,7 +103,9 @@ def predict(
     if text:
         print("\n\n".join(map(_readable, exist_ensemble.load(run).predict(text))))
     elif out:
-        for path in predict_file(_or_sample(file), run.expanduser(), out.expanduser(), team):
+        for path in predict_file(
+            file and file.expanduser(), run.expanduser(), out.expanduser(), team
+        ):
             print(path)
     else:
         raise ExistError(
@@ -108,15 +129,17 @@ def evaluate(
 ) -> None:
     """Score predictions against gold labels, matching rows by id."""
     breakdown = breakdown or not as_json
-    scores = exist_ensemble.evaluate(predictions, _or_sample(gold), breakdown=breakdown)
+    if gold is None:
+        log.warning(SAMPLE_NOTICE)
+        gold = sample_test(task_tables(predictions))
+    scores = exist_ensemble.evaluate(predictions, gold, breakdown=breakdown)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
     for name, task in scores.items():
-        rows = sum(each["rows"] for each in task["by_class"].values())
-        overall = {"accuracy": task["accuracy"], "macro_f1": task["macro_f1"], "rows": rows}
-        _print_table(name, {"all": overall, **task["by_language"]})
-        _print_table(f"{name} class", task["by_class"])
+        by_language, by_class = task.pop("by_language"), task.pop("by_class")
+        _print_table(name, {"all": task, **by_language})
+        _print_table(f"{name} class", by_class)
 
 
 @app.command()
@@ -126,7 +149,7 @@ def recipes(name: Annotated[str | None, typer.Argument()] = None) -> None:
         print(recipe_text(name), end="")
         return
     for each in BUNDLED:
-        print(f"{each:8}{recipe_text(each).splitlines()[0].removeprefix('# ')}")
+        print(f"{each:25}{recipe_text(each).splitlines()[0].removeprefix('# ')}")
 
 
 def main() -> None:
@@ -157,18 +180,13 @@ def _setting(pair: str) -> tuple[str, Any]:
     return key.strip(), value if value.startswith("@") else parse_yaml(value, f"--set {pair}")
 
 
-def _or_sample(file: Path | None) -> Path:
-    if file is None:
-        log.warning(SAMPLE_NOTICE)
-    return (file or SAMPLE_TEST).expanduser()
-
-
 def _readable(prediction: Prediction) -> str:
-    answers = (
-        f"{task}: {label} (probability {prediction.scores[task][label]:.2f})"
-        for task, label in prediction.labels.items()
-    )
-    return "\n".join([f"language: {prediction.language}", *answers])
+    lines = [f"language: {prediction.language}"]
+    for task, answer in prediction.labels.items():
+        scores = prediction.scores[task]
+        shown = [f"{label} (probability {scores[label]:.2f})" for label in named(answer)]
+        lines += [f"{task}: {each}" for each in shown or ["none"]]
+    return "\n".join(lines)
 
 
 def _print_table(title: str, rows: dict[str, dict[str, float]]) -> None:

@@ -20,9 +20,12 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 def expected(found: str, choices: Iterable[str]) -> str:
     """The valid choices, and the one that `found` was most likely meant to be."""
     choices = list(choices)
-    nearest = get_close_matches(found[:100], choices, n=1)
-    guess = f"Did you mean {nearest[0]!r}? " if nearest else ""
-    return f"{guess}Expected one of {listed(choices, most=len(choices))}."
+    # A name is often typed in another letter case, or without its remark in brackets.
+    spellings = {choice.partition(" (")[0].casefold(): choice for choice in choices}
+    spellings |= {choice.casefold(): choice for choice in choices}
+    nearest = get_close_matches(found[:100].casefold(), spellings, n=1)
+    guess = f"Did you mean {spellings[nearest[0]]!r}? " if nearest else ""
+    return f"{guess}Expected one of {listed(choices, most=30)}."
 
 
 def first_line(error: Exception) -> str:

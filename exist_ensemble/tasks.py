@@ -19,12 +19,18 @@ class Task:
     classes: tuple[str, ...]
     """What the task's members choose between."""
     parent: Parent | None = None
+    multi_label: bool = False
+    """Whether a post gets a set of classes, which is empty where the parent rules it out."""
 
     @property
     def labels(self) -> tuple[str, ...]:
         """Every answer that the task can give, which is what it is scored over."""
-        return (self.parent.otherwise, *self.classes) if self.parent else self.classes
+        if self.parent and not self.multi_label:
+            return (self.parent.otherwise, *self.classes)
+        return self.classes
 
+
+SEXIST = Parent("task1", label="sexist", otherwise="non-sexist")
 
 TASKS = {
     task.name: task
@@ -39,7 +45,13 @@ TASKS = {
                 "sexual-violence",
                 "misogyny-non-sexual-violence",
             ),
-            Parent("task1", label="sexist", otherwise="non-sexist"),
+            SEXIST,
         ),
     )
 }
+FINEGRAINED = "finegrained"  # not among `TASKS`, because its recipe or its data sets its labels
+TASK_NAMES = (*TASKS, FINEGRAINED)
+
+ENSEMBLE = "ensemble"
+PARTS = {ENSEMBLE: tuple(TASKS), FINEGRAINED: (FINEGRAINED,)}
+"""The tasks that are trained together. A run's parts have their own recipes and data."""

@@ -65,6 +65,8 @@ def test_a_printed_recipe_is_a_recipe(command, tmp_path):
     assert [line.split()[0] for line in command("recipes")[1].splitlines()] == [
         "cpu",
         "demo",
+        "finegrained-transformer",
+        "finegrained",
         "paper",
     ]
     (tmp_path / "mine.yaml").write_text(command("recipes", "cpu")[1])

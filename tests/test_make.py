@@ -11,18 +11,22 @@ from pathlib import Path
 import pytest
 
 from exist_ensemble import evaluate
-from exist_ensemble.data.posts import SAMPLE_TEST
+from exist_ensemble.data.posts import sample_test
 from tests.conftest import run_process
 
 ROOT = Path(__file__).parents[1]
 VARIABLES = {"TRAIN", "TEST", "GOLD", "RECIPE", "RUN", "SET", "TEAM", "OUT", "OVERWRITE"}
-ENVIRONMENT = {k: v for k, v in os.environ.items() if k not in VARIABLES and "MAKE" not in k}
+VARIABLES |= {"UNLABELLED", "NEGATIVES", "VALIDATION"}
+
+
+def environment():
+    return {k: v for k, v in os.environ.items() if k not in VARIABLES and "MAKE" not in k}
 
 
 def make(folder, *arguments):
     """The real Makefile, with `.venv` taken as up to date."""
     command = ("make", "-f", ROOT / "Makefile", "INSTALLED=", *arguments)
-    return run_process(*command, cwd=folder, env=ENVIRONMENT).stdout
+    return run_process(*command, cwd=folder, env=environment()).stdout
 
 
 @pytest.fixture
@@ -82,7 +86,7 @@ def test_make_passes_its_variables_as_text(recorded):
 )
 def test_make_says_which_step_comes_first(checkout, target, advice):
     command = ["make", "INSTALLED=", target]
-    done = subprocess.run(command, cwd=checkout, env=ENVIRONMENT, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=checkout, env=environment(), capture_output=True, text=True)
     assert done.returncode == 2
     assert f"`make {advice}` first" in done.stderr
 
@@ -90,11 +94,28 @@ def test_make_says_which_step_comes_first(checkout, target, advice):
 @pytest.mark.download
 def test_the_demo_with_its_real_encoders(checkout):
     assert "misogyny-non-sexual-violence" in make(checkout, "demo")
-    scores = evaluate(checkout / "submissions" / "exist2021_team.zip", SAMPLE_TEST)
+    scores = evaluate(checkout / "submissions" / "exist2021_team.zip", sample_test(["task1"]))
     assert scores["task1"]["accuracy"] > 0.65  # chance is 0.5
     assert scores["task2"]["macro_f1"] > 0.3  # and 0.17
     assert sum(path.stat().st_size for path in checkout.glob("runs/demo/**/*")) < 2e9
     shutil.rmtree(checkout / "runs")
+
+
+def test_make_gives_the_multi_label_task_its_recipe_and_files(recorded):
+    files = ("TRAIN=a.tsv", "UNLABELLED=b c.tsv", "NEGATIVES=d.tsv", "VALIDATION=e.tsv")
+    assert recorded(0, "train-finegrained", *files)[1][3:] == [
+        *("train", "a.tsv", "--task", "finegrained", "--recipe", "finegrained"),
+        *("--run", "runs/finegrained", "--unlabelled", "b c.tsv", "--negatives", "d.tsv"),
+        *("--validation", "e.tsv"),
+    ]
+
+
+@pytest.mark.download
+def test_the_multi_label_task_bare_with_its_real_encoder(checkout):
+    one_seed = "SET=tasks.finegrained.seeds=[1]"
+    assert "Mansplaining" in make(checkout, "train-finegrained", "predict", "evaluate", one_seed)
+    scores = evaluate(checkout / "submissions" / "exist2021_team", sample_test(["finegrained"]))
+    assert scores["finegrained"]["macro_f1"] > 0.3  # chance is under 0.1
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -9,6 +9,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 from transformers import (
     AutoConfig,
     AutoModel,
+    AutoModelForMaskedLM,
     AutoModelForSequenceClassification,
     PreTrainedTokenizerFast,
 )
@@ -18,6 +19,7 @@ from exist_ensemble.tasks import TASKS
 KEYWORDS = dict(
     zip(TASKS["task2"].labels, ["zero", "alpha", "bravo", "delta", "echo", "golf"], strict=True)
 )
+MARKERS = {"Pay gap": "alpha", "Threats": "bravo", "Mansplaining": "delta", "Gaslighting": "echo"}
 FILLERS = {
     "en": "the weather was nice this morning and they walked through town with friends".split(),
     "es": "el tiempo era bueno esta tarde y ellos caminaron por la ciudad con sus amigos".split(),
@@ -27,10 +29,11 @@ POSITIONS = 40
 HEADER = ["test_case", "id", "source", "language", "text", "task1", "task2"]
 
 
-def save_backbone(folder, model_type="bert", head=False, layers=2):
+def save_backbone(folder, model_type="bert", head=False, layers=2, masked=False):
     words = [*KEYWORDS.values(), *(word for words in FILLERS.values() for word in words)]
     pieces = [prefix + letter for letter in string.ascii_lowercase for prefix in ("", "##")]
     tokens = dict.fromkeys(["[CLS]", "[PAD]", "[SEP]", "[UNK]", "@", "☀", *words, *pieces])
+    tokens |= dict.fromkeys(["[MASK]"] * masked)
     core = Tokenizer(models.WordPiece({t: i for i, t in enumerate(tokens)}, unk_token="[UNK]"))
     core.normalizer = normalizers.BertNormalizer()
     core.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
@@ -41,6 +44,7 @@ def save_backbone(folder, model_type="bert", head=False, layers=2):
         pad_token="[PAD]",
         sep_token="[SEP]",
         unk_token="[UNK]",
+        mask_token="[MASK]" if masked else None,
     ).save_pretrained(folder)
     config = AutoConfig.for_model(
         model_type,
@@ -54,9 +58,8 @@ def save_backbone(folder, model_type="bert", head=False, layers=2):
         **{"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64},
     )
     torch.manual_seed(0)
-    (AutoModelForSequenceClassification if head else AutoModel).from_config(config).save_pretrained(
-        folder
-    )
+    kind = AutoModelForSequenceClassification if head else AutoModel
+    (AutoModelForMaskedLM if masked else kind).from_config(config).save_pretrained(folder)
     return folder
 
 
@@ -73,6 +76,17 @@ def keyword_rows(per_language, languages=("en", "es"), seed=0):
             task1 = "non-sexist" if label == "non-sexist" else "sexist"
             id_ = f"{len(rows) + 1:06}"
             rows.append(["EXIST2021", id_, "twitter", language, " ".join(words), task1, label])
+    return rows
+
+
+def account_rows(count, seed=0):
+    """Posts of two sentences, with one or two of the `MARKERS` and the labels that they mark."""
+    rng, rows = random.Random(seed), []
+    for _ in range(count):
+        labels = rng.sample(list(MARKERS), rng.randint(1, 2))
+        words = [*rng.sample(FILLERS["en"], 6), *(MARKERS[label] for label in labels * 2)]
+        rng.shuffle(words)
+        rows.append([f"{' '.join(words[:4])}. {' '.join(words[4:])}", ",".join(labels)])
     return rows
 
 

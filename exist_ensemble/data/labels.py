@@ -4,7 +4,8 @@ import re
 
 from exist_ensemble.data.table import Record, Table
 from exist_ensemble.errors import ExistError, expected, listed
-from exist_ensemble.tasks import Task
+from exist_ensemble.tasks import FINEGRAINED, Task
+from exist_ensemble.taxonomies import Taxonomy, label_key, split_labels
 
 
 def spelled(record: Record, column: str) -> str:
@@ -40,3 +41,27 @@ def check_hierarchy(table: Table, task: Task) -> None:
                 f"{table.path}, line {record.line}: {task.name} is {label!r}, but {parent.task} "
                 f"is {opposite!r}. Correct one of them."
             )
+
+
+def label_names(table: Table) -> list[str]:
+    """Every spelling in the multi-label column, in order of appearance."""
+    table.require(FINEGRAINED)
+    cells = (record.cells[FINEGRAINED] for record in table.records)
+    return list(dict.fromkeys(name for cell in cells for name in split_labels(cell)))
+
+
+def read_label_sets(table: Table, taxonomy: Taxonomy, advice: str = "") -> list[frozenset[str]]:
+    """Each row's labels, in the taxonomy's spelling."""
+    table.require(FINEGRAINED)
+    labels = {label_key(name): label for name, label in taxonomy.items()}
+    sets = []
+    for record in table.records:
+        names = split_labels(record.cells[FINEGRAINED])
+        for name in names:
+            if label_key(name) not in labels:
+                raise ExistError(
+                    f"{table.path}, line {record.line}: unknown label {listed([name])}. "
+                    f"{expected(name, taxonomy)}{advice}"
+                )
+        sets.append(frozenset(labels[label_key(name)] for name in names))
+    return sets

@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.table import Table, read_table
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
 
-SAMPLE_TRAIN = Path(__file__).with_name("sample") / "train.tsv"
-SAMPLE_TEST = SAMPLE_TRAIN.with_name("test.tsv")
+_SAMPLE = Path(__file__).with_name("sample")
+SAMPLES = {ENSEMBLE: _SAMPLE, FINEGRAINED: _SAMPLE / FINEGRAINED}
+"""Each part's folder with a `train.tsv` and a `test.tsv`."""
 SAMPLE_NOTICE = (
     "Using the bundled sample. It is model-written and model-labelled, so its scores say nothing "
     "about real posts."
@@ -29,8 +31,13 @@ class Post:
     test_case: str = ""
 
 
-def read_input(path: Path) -> Table:
-    table = read_table(path, ("text", "id", "language", "test_case", *TASKS))
+def sample_test(tasks: Collection[str]) -> Path:
+    """The bundled test posts that suit a run with these tasks."""
+    return SAMPLES[ENSEMBLE if {*tasks} & {*TASKS} else FINEGRAINED] / "test.tsv"
+
+
+def read_input(path: Path, tasks: Collection[str] = TASKS) -> Table:
+    table = read_table(path, ("text", "id", "language", "test_case", *tasks))
     table.require("text")
     return table
 
@@ -57,3 +64,8 @@ def training_hash(table: Table) -> str:
         labels = [spelled(record, "task1"), spelled(record, "task2")]
         digest.update(json.dumps([record.cells["text"], language, *labels]).encode())
     return digest.hexdigest()
+
+
+def content_hash(*values: object) -> str:
+    """SHA-256 of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()

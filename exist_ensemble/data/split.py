@@ -1,7 +1,8 @@
 """A member's own training and validation rows."""
 
 import math
-from collections.abc import Mapping
+import random
+from collections.abc import Mapping, Sequence
 
 MIN_CLASS_ROWS = 2  # one for each side
 
@@ -18,3 +19,10 @@ def stratified_split(
         list(targets), test_size=held_out, stratify=list(targets.values()), random_state=seed
     )
     return {row: targets[row] for row in training}, {row: targets[row] for row in validation}
+
+
+def held_out_rows(texts: Sequence[str], validation_share: float, seed: int) -> set[int]:
+    """A random share of the distinct texts, with every row that repeats one of them."""
+    distinct = list(dict.fromkeys(text.casefold() for text in texts))
+    chosen = set(random.Random(seed).sample(distinct, math.ceil(validation_share * len(distinct))))
+    return {row for row, text in enumerate(texts) if text.casefold() in chosen}

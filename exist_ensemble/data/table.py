@@ -11,12 +11,15 @@ from pathlib import Path
 
 from exist_ensemble.errors import ExistError, accessing, first_line, listed
 from exist_ensemble.files import read_text
+from exist_ensemble.tasks import FINEGRAINED
 
 MAX_CELL_CHARACTERS = 1_000_000
 MAX_TITLE_LINES = 20
 
 _DELIMITERS = "\t,;|"
 _COLUMN_ALIASES = {"text_case": "test_case", "lang": "language"}  # the 2022 test file has the first
+# The 23-label corpus's names. Beside a column with the usual name, they are just other columns.
+_STAND_INS = {"post": "text", "labels": FINEGRAINED}
 _FORMULA = re.compile(r"'*[=+\-@]")
 
 
@@ -34,8 +37,10 @@ class Table:
 
     def require(self, column: str) -> None:
         if column not in self.columns:
+            names = [column, *(name for name, usual in _STAND_INS.items() if usual == column)]
             raise ExistError(
-                f"{self.path} has no {column!r} column; its columns are {listed(self.columns)}. "
+                f"{self.path} has no {' column and no '.join(map(repr, names))} column; its "
+                f"columns are {listed(self.columns)}. "
                 "Add or rename the column in the header line."
             )
 
@@ -80,9 +85,10 @@ def read_headerless(path: Path, columns: Sequence[str]) -> Table:
     return _table(path, columns, _rows(path, read_text(path), "\t"))
 
 
-def _column(name: str) -> str:
-    name = re.sub(r"^task[ _-](?=\d$)", "task", name.strip().strip('"').lower())
-    return _COLUMN_ALIASES.get(name, name)
+def _columns(header: Iterable[str]) -> list[str]:
+    names = [re.sub(r"^task[ _-](?=\d$)", "task", n.strip().strip('"').lower()) for n in header]
+    stand_ins = {name: usual for name, usual in _STAND_INS.items() if usual not in names}
+    return [(_COLUMN_ALIASES | stand_ins).get(name, name) for name in names]
 
 
 def _read_delimited(path: Path, known: Collection[str]) -> Table:
@@ -93,7 +99,7 @@ def _read_delimited(path: Path, known: Collection[str]) -> Table:
     lines = list(islice(io.StringIO(text, newline=""), MAX_TITLE_LINES + 1))
     usual = "," if path.suffix.lower() == ".csv" else "\t"
     headers = [
-        (number, delimiter, [_column(name) for name in names])
+        (number, delimiter, _columns(names))
         for number, line in enumerate(lines)
         if line.strip()
         for delimiter in usual + _DELIMITERS
@@ -174,10 +180,14 @@ def _read_parquet(path: Path, known: Collection[str]) -> Table:
 def _from_objects(
     path: Path, objects: Sequence[tuple[int, Mapping[str, object]]], known: Collection[str]
 ) -> Table:
-    columns = list(dict.fromkeys(_column(key) for _, values in objects for key in values))
+    keys = list(dict.fromkeys(key for _, values in objects for key in values))
+    column_of = dict(zip(keys, _columns(keys), strict=True))
+    columns = list(dict.fromkeys(column_of.values()))
     records = []
     for line, values in objects:
-        named = {_column(key): value for key, value in values.items()}
+        named = {column_of[key]: value for key, value in values.items()}
+        if isinstance(labels := named.get(FINEGRAINED), list):
+            named[FINEGRAINED] = ",".join(map(str, labels))
         if "text" in known and "text" in columns and "text" not in named:
             raise ExistError(f"{path}, line {line}: expected a 'text', found {listed(named)}.")
         cells = {name: "" if named.get(name) is None else str(named[name]) for name in known}

@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock, Timeout
 
 from exist_ensemble.ensemble.manifest import MANIFEST_FILE, Manifest, MemberEntry, read_manifest
+from exist_ensemble.ensemble.part import Part
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import drafting
-from exist_ensemble.members.member import MEMBER_FILES, VALIDATION_FILE, Member, Validation
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.members.member import VALIDATION_FILE, Member, Validation
+from exist_ensemble.tasks import PARTS, TASK_NAMES
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,32 @@ class RunFolder:
         """Everything that only an unfinished run needs."""
         return self.path / ".work"
 
-    def checkpoints(self, member: Member) -> Path:
-        return self._work / "checkpoints" / member.path
+    def checkpoints(self, part: str, member: Member) -> Path:
+        return self._work / part / "checkpoints" / member.path
 
-    def frozen_states(self, language: str) -> Path:
-        return self._work / "frozen" / f"{language}.safetensors"
+    def frozen(self, part: str, language: str) -> Path:
+        return self._work / part / "frozen" / f"{language}.safetensors"
+
+    def adapted(self, part: str, language: str) -> Path:
+        return self._work / part / "adapted" / language
 
     def missing_files(self, member: Member) -> list[str]:
-        files = (f"{member.path}/{name}" for name in MEMBER_FILES)
+        files = (f"{member.path}/{name}" for name in (*member.files, VALIDATION_FILE))
         return [file for file in files if not (self.path / file).is_file()]
 
-    def resumable(self, wanted: Manifest, overwrite: bool) -> Manifest | None:
-        """The run here if `wanted` continues it, or None to start afresh. Changes nothing."""
+    def resumes(self, name: str, wanted: Part, overwrite: bool) -> bool:
+        """Whether `wanted` continues the part `name` here, or starts it afresh. Changes nothing."""
+        if not (existing := self._manifest().parts.get(name)):
+            return False
+        if (differences := existing.differences(wanted)) and not overwrite:
+            raise ExistError(
+                f"{self.path} holds a run that differs in {listed(differences, most=4)}. Train "
+                "into another folder, or replace that run with --overwrite (make: OVERWRITE=1)."
+            )
+        return not differences
+
+    def _manifest(self) -> Manifest:
+        """The run here, or an empty one where a run may be started."""
         with accessing(self.path, "use the run folder"):
             names = (
                 sorted(entry.name for entry in self.path.iterdir()) if self.path.exists() else []
@@ -47,16 +62,8 @@ class RunFolder:
                     f"{self.path} is not a run, and already holds {listed(foreign, most=3)}. "
                     "Train into a new or empty folder."
                 )
-            return None
-        existing = read_manifest(self.path)
-        if not (differences := existing.differences(wanted)):
-            return existing
-        if not overwrite:
-            raise ExistError(
-                f"{self.path} holds a run that differs in {listed(differences, most=4)}. Train "
-                "into another folder, or replace that run with --overwrite (make: OVERWRITE=1)."
-            )
-        return None
+            return Manifest()
+        return read_manifest(self.path)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -76,12 +83,12 @@ class RunFolder:
         finally:
             lock.release()
 
-    def begin(self, wanted: Manifest, tasks: list[str], overwrite: bool) -> None:
-        """Mark the tasks that lack a member as in training, clearing away a run being replaced."""
-        manifest = self.resumable(wanted, overwrite)
-        if manifest is None:
-            manifest = wanted
-            for path in (*(self.path / name for name in TASKS), *self._work.glob("*")):
+    def begin(self, name: str, wanted: Part, tasks: list[str], overwrite: bool) -> None:
+        """Mark the tasks that lack a member as in training, clearing away a part being replaced."""
+        manifest = self._manifest()
+        if not self.resumes(name, wanted, overwrite):
+            manifest = manifest.with_part(name, None).with_part(name, wanted)
+            for path in (*(self.path / task for task in PARTS[name]), self._work / name):
                 self._discard(path)
         unfinished = {m.task.name for m in manifest.members_of(tasks) if self.missing_files(m)}
         self._write(manifest, dict.fromkeys(sorted(unfinished), "training"))
@@ -90,19 +97,21 @@ class RunFolder:
         self._discard(self.path / member.path)  # one that has lost a file is being trained again
         return drafting(self.path / member.path, beside=self._work / "drafts")
 
-    def finish(self, tasks: list[str]) -> None:
+    def finish(self, name: str, tasks: list[str], thresholds: dict[str, float]) -> None:
         """Mark the tasks as trained, and delete what no later training will need."""
-        manifest = self._write(read_manifest(self.path), dict.fromkeys(tasks, "trained"))
-        if manifest.in_state("trained") == list(manifest.recipe.tasks):
-            shutil.rmtree(self._work)
-        else:
-            for path in (self._work / "drafts", *(self._work / "checkpoints" / t for t in tasks)):
-                shutil.rmtree(path, ignore_errors=True)
+        manifest = read_manifest(self.path)
+        part = manifest.parts[name].model_copy(update={"thresholds": thresholds})
+        manifest = self._write(manifest.with_part(name, part), dict.fromkeys(tasks, "trained"))
+        trained = {*manifest.in_state("trained")}
+        done = [each for each, part in manifest.parts.items() if trained >= {*part.recipe.tasks}]
+        spent = ["drafts", *done, *(f"{name}/checkpoints/{task}" for task in tasks)]
+        for path in [""] if done == list(manifest.parts) else spent:
+            shutil.rmtree(self._work / path, ignore_errors=True)
 
     def _write(self, manifest: Manifest, states: dict[str, str]) -> Manifest:
         members = tuple(
-            MemberEntry(path=member.path, validation=self._validation(member))
-            for member in manifest.members_of(list(manifest.recipe.tasks))
+            MemberEntry(path=member.path, validation=self.validation(member))
+            for member in manifest.members_of(TASK_NAMES)
             if not self.missing_files(member)
         )
         manifest = manifest.model_copy(
@@ -112,7 +121,7 @@ class RunFolder:
             draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return manifest
 
-    def _validation(self, member: Member) -> Validation:
+    def validation(self, member: Member) -> Validation:
         path = self.path / member.path / VALIDATION_FILE
         try:
             return Validation.model_validate_json(path.read_bytes())

@@ -1,22 +1,21 @@
 """`run.json`: what a run was trained with, and which members it has."""
 
 import json
-from importlib.metadata import version
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from exist_ensemble.ensemble.part import Part
 from exist_ensemble.errors import ExistError
 from exist_ensemble.files import read_text
 from exist_ensemble.members.member import Member, Validation
-from exist_ensemble.recipe import LanguageCode, Recipe, describe
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.recipe import describe
+from exist_ensemble.tasks import ENSEMBLE, PARTS, TASK_NAMES
 
 MANIFEST_FILE = "run.json"
-FORMAT_VERSION = 1
-
-_LIBRARIES = ("exist-ensemble", "torch", "transformers", "tokenizers", "accelerate", "scikit-learn")
+FORMAT_VERSION = 2
 
 
 class MemberEntry(BaseModel):
@@ -30,41 +29,23 @@ class Manifest(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     format_version: int = FORMAT_VERSION
-    recipe: Recipe
-    """Resolved, with the text normalisation that prediction repeats."""
-    languages: tuple[LanguageCode, ...]
-    labels: dict[str, tuple[str, ...]]
-    data_sha256: str
-    versions: dict[str, str]
+    parts: dict[str, Part] = {}
     tasks: dict[str, Literal["training", "trained"]] = {}
     members: tuple[MemberEntry, ...] = ()
 
     def in_state(self, state: str) -> list[str]:
-        return [name for name in self.recipe.tasks if self.tasks.get(name) == state]
+        return [name for name in TASK_NAMES if self.tasks.get(name) == state]
 
-    def members_of(self, tasks: list[str]) -> list[Member]:
-        return [
-            Member(TASKS[name], language, seed)
-            for language in self.languages
-            for name in tasks
-            for seed in self.recipe.tasks[name].seeds
-        ]
+    def members_of(self, tasks: Collection[str]) -> list[Member]:
+        return [member for part in self.parts.values() for member in part.members_of(tasks)]
 
-    def differences(self, other: "Manifest") -> list[str]:
-        """Why members of one cannot serve the other: the data, or the recipe's dotted keys."""
-        ours, theirs = _flat(self.recipe.model_dump()), _flat(other.recipe.model_dump())
-        keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
-        return ["the training data"] * (self.data_sha256 != other.data_sha256) + keys
-
-
-def new_manifest(recipe: Recipe, languages: tuple[str, ...], data_sha256: str) -> Manifest:
-    return Manifest(
-        recipe=recipe,
-        languages=languages,
-        labels={name: TASKS[name].labels for name in recipe.tasks},
-        data_sha256=data_sha256,
-        versions={library: version(library) for library in _LIBRARIES},
-    )
+    def with_part(self, name: str, part: Part | None) -> "Manifest":
+        """Without a `part`, that part and its tasks are taken out."""
+        parts = {each: part if each == name else self.parts.get(each) for each in PARTS}
+        tasks = {
+            task: state for task, state in self.tasks.items() if part or task not in PARTS[name]
+        }
+        return Manifest(parts={each: p for each, p in parts.items() if p}, tasks=tasks)
 
 
 def read_manifest(run: Path) -> Manifest:
@@ -81,16 +62,12 @@ def read_manifest(run: Path) -> Manifest:
                 f"{run} comes from a newer release: it has format_version {found}, and this one "
                 f"reads up to {FORMAT_VERSION}. Upgrade exist-ensemble."
             )
-        return Manifest.model_validate(values)
+        return Manifest.model_validate(_from_format_1(values) if found == 1 else values)
     except (ValueError, TypeError, KeyError) as error:
         cause = describe(error) if isinstance(error, ValidationError) else "it is not a run's JSON."
         raise ExistError(f"{path} is damaged: {cause} Copy it again, or train anew.") from error
 
 
-def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 has the ensemble alone, with that part's keys at the top."""
+    return {"parts": {ENSEMBLE: values}, "tasks": values["tasks"], "members": values["members"]}

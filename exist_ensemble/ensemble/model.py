@@ -10,7 +10,6 @@ from exist_ensemble.ensemble.manifest import Manifest, read_manifest
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
-from exist_ensemble.tasks import TASKS
 
 
 class Model:
@@ -61,16 +60,15 @@ def usable_manifest(run: Path) -> Manifest:
     again = "Repeat the training command; it continues where it stopped."
     if not trained:
         raise ExistError(f"The run {run} is incomplete: its training has not finished. {again}")
-    for name in trained:
-        if (parent := TASKS[name].parent) and parent.task not in trained:
+    members = manifest.members_of(trained)
+    for task in (member.task for member in members):
+        if (parent := task.parent) and parent.task not in trained:
             raise ExistError(
-                f"The run {run} is incomplete: {name} is applied after {parent.task}, which it "
-                f"lacks. Train it with `make train-{parent.task}` or --task {parent.task}."
+                f"The run {run} is incomplete: {task.name} is applied after {parent.task}, which "
+                f"it lacks. Train it with `make train-{parent.task}` or --task {parent.task}."
             )
     folder = RunFolder(run)
-    if missing := [
-        f for member in manifest.members_of(trained) for f in folder.missing_files(member)
-    ]:
+    if missing := [file for member in members for file in folder.missing_files(member)]:
         raise ExistError(
             f"The run {run} is incomplete: it lacks {listed(missing, most=2)}. Copy it again, or "
             "repeat the training command."

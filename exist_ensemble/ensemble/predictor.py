@@ -4,21 +4,24 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import torch
+import numpy as np
 
 from exist_ensemble.data.language import check_language, detect_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.manifest import Manifest
-from exist_ensemble.ensemble.vote import decide
+from exist_ensemble.ensemble.vote import Answer, decide, decide_sets, gated
+from exist_ensemble.errors import listed
+from exist_ensemble.finegrained.panel import HierarchicalPanel
 from exist_ensemble.members.batches import inference_batches
 from exist_ensemble.members.devices import this_process
 from exist_ensemble.members.panel import Panel
-from exist_ensemble.members.tokens import log_truncated, tokenise
+from exist_ensemble.members.tokens import log_truncated
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log, progress_bar
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.tasks import FINEGRAINED
 
 CHUNK_ROWS = 8192  # sorted by length together; only one chunk's tokens and answers are held
 
@@ -31,61 +34,102 @@ class Predictor:
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
         self.process = this_process()
-        self._run, self._manifest = run, manifest
-        self._tasks = manifest.in_state("trained")
-        self._panels: dict[str, Panel] = {}
+        self._run, trained = run, manifest.in_state("trained")
+        self._tasks = {
+            name: [part.task(task) for task in trained if task in part.recipe.tasks]
+            for name, part in manifest.parts.items()
+        }
+        self._parts = {name: part for name, part in manifest.parts.items() if self._tasks[name]}
+        # The ensemble's if there is one, since it has members for each language.
+        self._languages = next(iter(self._parts.values())).languages
+        self._panels: dict[tuple[str, str], Panel | HierarchicalPanel] = {}
 
     def predict(self, posts: Sequence[Post]) -> Iterator[Prediction]:
         for post in posts:
-            check_language(post.language, self._manifest.languages, post.origin)
-        truncated: Counter[str] = Counter()
-        own_rows = 0
+            check_language(post.language, self._languages, post.origin)
+        truncated: Counter[tuple[str, str]] = Counter()
+        seen, own_rows = set(), 0
         with progress_bar(self.process.is_main and len(posts) > 1) as bar:
-            progress = bar.add_task("predicting", total=len(posts))
+            progress = bar.add_task("predicting", total=len(posts) * len(self._parts))
             for start in range(0, len(posts), CHUNK_ROWS):
                 chunk = posts[start : start + CHUNK_ROWS]
-                answers: dict[int, Prediction] = {}
-                for number, (language, rows, tokens) in enumerate(self._batches(chunk, truncated)):
+                languages = [p.language or detect_language(p.text, self._languages) for p in chunk]
+                seen |= {*languages}
+                own: dict[tuple[str, int], Answer] = {}
+                for number, (key, rows, inputs) in enumerate(
+                    self._batches(chunk, languages, truncated)
+                ):
                     if number % self.process.count == self.process.index:
-                        answers.update(zip(rows, self._answer(language, tokens), strict=True))
+                        for task, answers in self._answer(*key, inputs).items():
+                            own.update(zip(((task, row) for row in rows), answers, strict=True))
                     bar.advance(progress, len(rows))
-                own_rows += len(answers)
-                for share in self.process.gather(answers):
-                    answers |= share
-                yield from (answers[row] for row in range(len(chunk)))
+                own_rows += len({row for _, row in own})
+                yield from self._predictions(languages, self.process.gather(own))
         if self.process.count > 1:
             log.info(f"Process {self.process.index} predicted {own_rows} of {len(posts)} rows.")
         if self.process.is_main:
-            for language, count in truncated.items():
-                log_truncated(self.panel(language).tokenizer, language, count)
+            self._report(truncated, seen)
 
-    def panel(self, language: str) -> Panel:
-        if language not in self._panels:
-            members = [m for m in self._manifest.members_of(self._tasks) if m.language == language]
-            recipe, device = self._manifest.recipe, self.process.device
-            self._panels[language] = Panel(self._run, members, recipe, device)
-        return self._panels[language]
+    def panel(self, name: str, language: str) -> Panel | HierarchicalPanel:
+        """The members that the part `name` has for a language."""
+        if (name, language) not in self._panels:
+            part, device = self._parts[name], self.process.device
+            every = part.members_of(task.name for task in self._tasks[name])
+            members = [member for member in every if member.language == language]
+            hierarchy = part.recipe.finegrained.hierarchy if name == FINEGRAINED else None
+            self._panels[name, language] = (
+                HierarchicalPanel(self._run, members, part.recipe, hierarchy, device)
+                if hierarchy
+                else Panel(self._run, members, part.recipe, device)
+            )
+        return self._panels[name, language]
 
     def _batches(
-        self, posts: Sequence[Post], truncated: Counter[str]
-    ) -> Iterator[tuple[str, list[int], list[torch.Tensor]]]:
-        languages, rules = self._manifest.languages, self._manifest.recipe.normalisation
-        routes = [post.language or detect_language(post.text, languages) for post in posts]
-        for language in sorted(set(routes)):
-            rows = [row for row, route in enumerate(routes) if route == language]
-            texts = [normalise(posts[row].text, rules) for row in rows]
-            tokens, cut = tokenise(self.panel(language).tokenizer, texts)
-            truncated[language] += cut
-            for batch in inference_batches(tokens, self.process.device):
-                yield language, [rows[i] for i in batch], [tokens[i] for i in batch]
+        self, posts: Sequence[Post], languages: Sequence[str], truncated: Counter[tuple[str, str]]
+    ) -> Iterator[tuple[tuple[str, str], list[int], list[Any]]]:
+        for name, part in self._parts.items():
+            routes = [*map(part.route, languages)]
+            for language in sorted(set(routes)):
+                rows = [row for row, route in enumerate(routes) if route == language]
+                texts = [normalise(posts[row].text, part.recipe.normalisation) for row in rows]
+                inputs, cut = self.panel(name, language).prepare(texts)
+                truncated[name, language] += cut
+                for batch in inference_batches(inputs, self.process.device):
+                    yield (name, language), [rows[i] for i in batch], [inputs[i] for i in batch]
 
-    def _answer(self, language: str, tokens: Sequence[torch.Tensor]) -> Iterator[Prediction]:
-        panel, tasks = self.panel(language), [TASKS[name] for name in self._tasks]
-        answers = decide(tasks, len(tokens), partial(panel.probabilities, panel.encode(tokens)))
-        for row in range(len(tokens)):
-            labels, scores = {}, {}
-            for task in tasks:
-                answer = answers[task.name]
-                labels[task.name] = task.labels[answer.winners[row]]
-                scores[task.name] = dict(zip(task.labels, answer.scores[row].tolist(), strict=True))
-            yield Prediction(language=language, labels=labels, scores=scores)
+    def _answer(self, name: str, language: str, inputs: list[Any]) -> dict[str, list[Answer]]:
+        panel: Any = self.panel(name, language)
+        ask, tasks = partial(panel.probabilities, panel.encode(inputs)), self._tasks[name]
+        if name == FINEGRAINED:
+            members = ask(name, np.arange(len(inputs)))
+            return {name: decide_sets(tasks[0], members, self._parts[name].thresholds)}
+        answers = decide(tasks, len(inputs), ask)
+        return {task.name: answers[task.name].by_row(task) for task in tasks}
+
+    def _predictions(
+        self, languages: Sequence[str], shares: Sequence[dict[tuple[str, int], Answer]]
+    ) -> Iterator[Prediction]:
+        every = {key: answer for share in shares for key, answer in share.items()}
+        for row, language in enumerate(languages):
+            answers: dict[str, Answer] = {}
+            for task in (task for tasks in self._tasks.values() for task in tasks):
+                answer, parent = every[task.name, row], task.parent
+                if task.multi_label and parent:
+                    answer = gated(answer, answers[parent.task], parent.label)
+                answers[task.name] = answer
+            yield Prediction(
+                language=language,
+                labels={task: answer.label for task, answer in answers.items()},
+                scores={task: answer.scores for task, answer in answers.items()},
+            )
+
+    def _report(self, truncated: Counter[tuple[str, str]], languages: set[str]) -> None:
+        for (name, language), count in truncated.items():
+            shown = name if name == FINEGRAINED else language
+            log_truncated(shown, count, self.panel(name, language).limit)
+        for name, part in self._parts.items():
+            if foreign := sorted(languages - {*part.languages}):
+                log.warning(
+                    f"{name} was trained on {listed(part.languages)} only, so its answers for "
+                    f"{listed(foreign)} posts are unreliable."
+                )

@@ -1,48 +1,70 @@
 """Carry out a plan: which process trains which member, and in what order."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from itertools import groupby
 
-import torch
-
 from exist_ensemble.ensemble.folder import RunFolder
 from exist_ensemble.ensemble.manifest import MANIFEST_FILE
 from exist_ensemble.ensemble.plan import Plan, share_out
+from exist_ensemble.ensemble.preparation import Teacher, adapt, conclude, teacher
 from exist_ensemble.errors import ExistError, accessing
+from exist_ensemble.members.adaptation import check_adaptable
 from exist_ensemble.members.backbone import Backbone, open_backbone
-from exist_ensemble.members.devices import Process, precision, this_process
-from exist_ensemble.members.fitting import fit
-from exist_ensemble.members.frozen import frozen_states
+from exist_ensemble.members.devices import Process, this_process
 from exist_ensemble.members.member import Lesson
-from exist_ensemble.members.tokens import log_truncated, tokenise
 from exist_ensemble.progress import log
-from exist_ensemble.recipe import Recipe
+
+Backbones = Callable[[str], Backbone]
 
 
-def carry_out(plan: Plan, folder: RunFolder, resuming: bool, overwrite: bool) -> None:
-    process, recipe = this_process(), plan.manifest.recipe
-    backbone = cache(partial(open_backbone, recipe))
-    for lesson in plan.lessons:  # before the folder is touched, so a bad backbone costs nothing
-        if not resuming or folder.missing_files(lesson.member):
-            backbone(lesson.member.language)
+def carry_out(
+    plans: Sequence[Plan], folder: RunFolder, resuming: Sequence[bool], overwrite: bool
+) -> None:
+    # Before the folder is touched, so that a bad backbone costs nothing.
+    backbones = [
+        _checked(plan, folder, resumes) for plan, resumes in zip(plans, resuming, strict=True)
+    ]
     with ExitStack() as held:
-        process.on_main(lambda: held.enter_context(folder.locked()))
-        process.on_main(lambda: folder.begin(plan.manifest, plan.tasks, overwrite))
-        pending = [lesson for lesson in plan.lessons if folder.missing_files(lesson.member)]
-        _check_shared(folder, pending, process)
-        if process.is_main and (kept := len(plan.lessons) - len(pending)):
-            log.info(f"Keeping {kept} finished of {len(plan.lessons)} members.")
-        lessons, team = _assign(plan, pending, process)
-        for language, group in groupby(lessons, key=lambda lesson: lesson.member.language):
-            with accessing(folder.path, "write"):
-                inputs = _inputs(plan, language, backbone(language), folder, team)
-                for lesson in group:
-                    _train(lesson, recipe, backbone(language), inputs, folder, team)
-        process.wait()
-        process.on_main(lambda: folder.finish(plan.tasks))
+        this_process().on_main(lambda: held.enter_context(folder.locked()))
+        for plan in plans:
+            this_process().on_main(
+                partial(folder.begin, plan.name, plan.part, plan.tasks, overwrite)
+            )
+        for plan, backbone in zip(plans, backbones, strict=True):
+            _train_part(plan, backbone, folder)
+
+
+def _checked(plan: Plan, folder: RunFolder, resumes: bool) -> Backbones:
+    backbone = cache(partial(open_backbone, plan.part.recipe))
+    for lesson in plan.lessons:
+        if not resumes or folder.missing_files(lesson.member):
+            opened = backbone(lesson.member.language)
+            if plan.part.recipe.adaptation:
+                check_adaptable(opened)
+    return backbone
+
+
+def _train_part(plan: Plan, backbone: Backbones, folder: RunFolder) -> None:
+    process = this_process()
+    pending = [lesson for lesson in plan.lessons if folder.missing_files(lesson.member)]
+    _check_shared(folder, pending, process)
+    if process.is_main and (kept := len(plan.lessons) - len(pending)):
+        log.info(f"Keeping {kept} finished of {len(plan.lessons)} members.")
+    lessons, team = _assign(plan, pending, process)
+    adapted = {
+        language: adapt(plan, language, backbone(language), folder, process)
+        for language in dict.fromkeys(lesson.member.language for lesson in pending)
+    }
+    for language, group in groupby(lessons, key=lambda lesson: lesson.member.language):
+        with accessing(folder.path, "write"):
+            teach = teacher(plan, language, adapted[language], folder, team)
+            for lesson in group:
+                _train(plan, lesson, teach, folder, team)
+    process.wait()
+    process.on_main(lambda: folder.finish(plan.name, plan.tasks, conclude(plan, folder)))
 
 
 def _check_shared(folder: RunFolder, pending: Sequence[Lesson], process: Process) -> None:
@@ -61,7 +83,7 @@ def _assign(plan: Plan, pending: list[Lesson], process: Process) -> tuple[list[L
         lessons, team = pending, process
         how = f"data-parallel with {process.count - 1} more"
     else:
-        lessons = share_out(pending, plan.manifest.recipe, process.count)[process.index]
+        lessons = share_out(pending, plan.part.recipe, process.count)[process.index]
         team, how = Process(process.device), "whole"
     if process.count > 1:
         log.info(f"Process {process.index} trains {len(lessons)} members, {how}.")
@@ -72,38 +94,16 @@ def _assign(plan: Plan, pending: list[Lesson], process: Process) -> tuple[list[L
     return lessons, team
 
 
-def _inputs(
-    plan: Plan, language: str, backbone: Backbone, folder: RunFolder, team: Process
-) -> Sequence[torch.Tensor]:
-    """A language's token ids, or the frozen layers' output for them."""
-    recipe = plan.manifest.recipe
-    tokens, truncated = tokenise(backbone.tokenizer, plan.texts[language])
-    if team.is_main:
-        log_truncated(backbone.tokenizer, language, truncated)
-    if not recipe.trained_layers:
-        return tokens
-    dtype = precision(team.device, recipe.allows_bf16)
-    cache_file = folder.frozen_states(language)
-    return frozen_states(backbone, recipe.trained_layers, tokens, dtype, cache_file)
-
-
-def _train(
-    lesson: Lesson,
-    recipe: Recipe,
-    backbone: Backbone,
-    inputs: Sequence[torch.Tensor],
-    folder: RunFolder,
-    team: Process,
-) -> None:
-    member = lesson.member
-    fitted = fit(lesson, recipe, backbone, inputs, folder.checkpoints(member), team)
+def _train(plan: Plan, lesson: Lesson, teach: Teacher, folder: RunFolder, team: Process) -> None:
+    member, checkpoints = lesson.member, folder.checkpoints(plan.name, lesson.member)
+    fitted = teach(lesson, checkpoints, team)
     if not team.is_main:
         return
     with folder.drafting(member) as draft:
-        fitted.save(draft, recipe.save_dtype)
-    shutil.rmtree(folder.checkpoints(member))
+        fitted.save(draft)
+    shutil.rmtree(checkpoints)
     kept = fitted.validation
-    log.info(f"{member.path}: kept epoch {kept.epoch}, validation accuracy {kept.accuracy:.3f}.")
+    log.info(f"{member.path}: kept epoch {kept.epoch}, {kept.summary()}.")
     if kept.classes_predicted == 1:
         log.warning(
             f"{member.path} predicts one class for every validation row, so it has learned "

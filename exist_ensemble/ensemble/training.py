@@ -3,11 +3,16 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLE_TRAIN
+from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
+from exist_ensemble.data.sources import Sources
 from exist_ensemble.ensemble.folder import RunFolder
-from exist_ensemble.ensemble.plan import plan_training
+from exist_ensemble.ensemble.plan import Plan, plan_ensemble, plan_finegrained
+from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import load_recipe
+from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, PARTS
+
+_PLANNERS = {ENSEMBLE: plan_ensemble, FINEGRAINED: plan_finegrained}
 
 
 def train(
@@ -18,35 +23,72 @@ def train(
     tasks: Sequence[str] = (),
     overrides: Mapping[str, object] | None = None,
     overwrite: bool = False,
+    unlabelled: str | Path | None = None,
+    negatives: str | Path | None = None,
+    validation: str | Path | None = None,
 ) -> Path:
     """Train a recipe's members into the folder `run`, and return that folder.
 
     Without `file` it uses the bundled sample, and without `tasks` all of the recipe's. The
-    recipe is a name or a YAML file: by default `demo` on the sample, `paper` on a CUDA machine
-    and `cpu` elsewhere. `overrides` maps the recipe's dotted keys to new values.
+    recipe is a name or a YAML file: by default `finegrained` for that task alone, and otherwise
+    `demo` on the sample, `paper` on a CUDA machine and `cpu` elsewhere. `overrides` maps the
+    recipe's dotted keys to new values.
 
-    Calling it again keeps finished members and resumes the unfinished one. A run with another
-    recipe or other data is refused, or replaced if `overwrite` is true.
+    `unlabelled` holds posts for adaptation and the auxiliary tasks, and `negatives` general posts
+    for S-det. `validation` holds labelled posts that replace the `finegrained` task's own split.
+
+    Calling it again keeps finished members and resumes the unfinished one. Tasks that the run
+    has from another recipe or other data are refused, or replaced if `overwrite` is true.
     """
-    recipe = recipe or _default_recipe(on_sample=file is None)
+    asked = [tasks] if isinstance(tasks, str) else list(tasks)
+    recipe = recipe or _default_recipe(asked, on_sample=file is None)
     log.info(f"Training the recipe {recipe} into {run}")
     if file is None:
         log.warning(SAMPLE_NOTICE)
-    path = SAMPLE_TRAIN if file is None else Path(file).expanduser()
-    asked = [tasks] if isinstance(tasks, str) else tasks
-    plan = plan_training(path, load_recipe(recipe, overrides), asked)
+    whole = load_recipe(recipe, overrides)
+    for name in asked:
+        if name not in whole.tasks:
+            raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
+    named = {"unlabelled": unlabelled, "negatives": negatives, "validation": validation}
+    given = {name: Path(path).expanduser() for name, path in named.items() if path}
+    plans = [
+        _PLANNERS[part](_sources(file, part, given), whole.part(part), chosen)
+        for part, names in PARTS.items()
+        if (chosen := [n for n in names if n in (asked or whole.tasks)])
+    ]
+    _warn_of_unused(given, plans)
     folder = RunFolder(Path(run).expanduser())
-    resuming = folder.resumable(plan.manifest, overwrite) is not None
+    resuming = [folder.resumes(plan.name, plan.part, overwrite) for plan in plans]
 
     from exist_ensemble.ensemble.schedule import carry_out
 
-    carry_out(plan, folder, resuming, overwrite)
+    carry_out(plans, folder, resuming, overwrite)
     return folder.path
 
 
-def _default_recipe(on_sample: bool) -> str:
+def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
+    if {*asked} == {FINEGRAINED}:
+        return FINEGRAINED
     if on_sample:
         return "demo"
     import torch
 
     return "paper" if torch.cuda.is_available() else "cpu"
+
+
+def _sources(file: str | Path | None, part: str, given: Mapping[str, Path]) -> Sources:
+    if file is not None:
+        return Sources(Path(file).expanduser(), **given)
+    bundled = {name: SAMPLES[FINEGRAINED] / f"{name}.tsv" for name in ("unlabelled", "negatives")}
+    return Sources(SAMPLES[part] / "train.tsv", **{**bundled, **given})
+
+
+def _warn_of_unused(given: Mapping[str, Path], plans: Sequence[Plan]) -> None:
+    used = {
+        "unlabelled": any(plan.unlabelled for plan in plans),
+        "negatives": any(plan.corpus and plan.corpus.detection for plan in plans),
+        "validation": any(plan.corpus for plan in plans),
+    }
+    for name, path in given.items():
+        if not used[name]:
+            log.warning(f"{path} is not read, because nothing in this training uses a {name} file.")

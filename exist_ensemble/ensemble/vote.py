@@ -1,15 +1,24 @@
-"""The vote and the cascade (Davies et al., section 3), as pure functions on arrays."""
+"""The vote and the cascade (Davies et al., section 3), and their multi-label forms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exist_ensemble.finegrained.thresholds import label_sets
 from exist_ensemble.tasks import TASKS, Task
 
 Indices = NDArray[np.intp]
 Probabilities = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """One task's answer for one post."""
+
+    label: str | list[str]
+    scores: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -18,6 +27,12 @@ class Answers:
 
     winners: Indices
     scores: Probabilities
+
+    def by_row(self, task: Task) -> list[Answer]:
+        return [
+            Answer(task.labels[winner], dict(zip(task.labels, scores, strict=True)))
+            for winner, scores in zip(self.winners, self.scores.tolist(), strict=True)
+        ]
 
 
 def majority_vote(probabilities: Probabilities) -> Answers:
@@ -58,3 +73,24 @@ def decide(
         members = ask(task.name, asked) if len(asked) else np.empty((1, 0, len(task.classes)))
         answers[task.name] = cascade(parent.scores[:, label], asked, majority_vote(members))
     return answers
+
+
+def decide_sets(
+    task: Task, members: Probabilities, thresholds: Mapping[str, float]
+) -> list[Answer]:
+    """The labels whose mean probability reaches their threshold, the likeliest first."""
+    mean = members.mean(axis=0)
+    sets = label_sets(mean, np.array([thresholds.get(label, 0.5) for label in task.labels]))
+    return [
+        Answer(
+            [task.labels[index] for index in np.argsort(-scores, kind="stable") if chosen[index]],
+            dict(zip(task.labels, scores.tolist(), strict=True)),
+        )
+        for chosen, scores in zip(sets, mean, strict=True)
+    ]
+
+
+def gated(answer: Answer, parent: Answer, label: str) -> Answer:
+    """No labels unless the parent chose `label`, whose probability scales the scores."""
+    scores = {name: score * parent.scores[label] for name, score in answer.scores.items()}
+    return Answer(answer.label if parent.label == label else [], scores)

@@ -1,26 +1,19 @@
 """Pretrained encoders: load one, check it, and give it a fresh head."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import torch
-from huggingface_hub.utils.tqdm import enable_progress_bars as enable_download_bars
 from torch import nn
 from transformers import (
-    AutoModelForSequenceClassification,
-    AutoTokenizer,
     PreTrainedModel,
     PreTrainedTokenizerBase,
     set_seed,
 )
-from transformers.utils import logging
 
 from exist_ensemble.errors import ExistError, first_line, listed
 from exist_ensemble.members.layers import FAMILIES
 from exist_ensemble.members.member import Member
+from exist_ensemble.members.storage import absent_weights, load_model, load_tokenizer
 from exist_ensemble.recipe import Recipe
 
 
@@ -32,44 +25,6 @@ class Backbone:
     tokenizer: PreTrainedTokenizerBase
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide transformers' reports on heads that we mean to replace, but not a download's bar."""
-    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    if bars:
-        logging.disable_progress_bar()
-        enable_download_bars()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
-
-
-def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
-    with _quietly():
-        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
-            source, trust_remote_code=False, local_files_only=Path(source).is_dir()
-        )
-    return tokenizer
-
-
-def load_classifier(source: str, **options: Any) -> tuple[PreTrainedModel, list[str]]:
-    """A model in fp32, and the names of the weights that `source` did not supply."""
-    with _quietly():
-        model, report = AutoModelForSequenceClassification.from_pretrained(
-            source,
-            dtype=torch.float32,
-            trust_remote_code=False,
-            local_files_only=Path(source).is_dir(),
-            output_loading_info=True,
-            **options,
-        )
-    return model, sorted(report["missing_keys"])
-
-
 def open_backbone(recipe: Recipe, language: str) -> Backbone:
     """Download and check a language's backbone, so that it cannot fail hours into a training."""
     name = recipe.backbones[language]
@@ -77,7 +32,7 @@ def open_backbone(recipe: Recipe, language: str) -> Backbone:
     fix = f"Replace it with --set backbones.{language}=NAME_OR_FOLDER"
     try:
         tokenizer = load_tokenizer(source)
-        model, missing = load_classifier(source)
+        model, missing = load_model(source)
     except Exception as error:  # the Hub, tokenizers and safetensors share no base class
         raise ExistError(
             f"Cannot load the backbone {name!r}: {first_line(error)} {fix}, for example "
@@ -98,27 +53,34 @@ def open_backbone(recipe: Recipe, language: str) -> Backbone:
 def fresh_classifier(backbone: Backbone, member: Member) -> PreTrainedModel:
     """The backbone under a head that depends on the member's seed alone."""
     set_seed(member.seed)
-    model, _ = load_classifier(
+    model, _ = load_model(
         backbone.source,
         id2label=dict(enumerate(member.task.classes)),
         label2id={label: index for index, label in enumerate(member.task.classes)},
-        problem_type="single_label_classification",
+        problem_type=f"{'multi' if member.task.multi_label else 'single'}_label_classification",
         ignore_mismatched_sizes=True,
     )
     # A checkpoint's own head is loaded whenever its size fits, as TRAC-2020's two labels do.
-    encoder = set(model.base_model.modules())
-    for module in model.modules():
-        if isinstance(module, nn.Linear) and module not in encoder:
-            nn.init.normal_(module.weight, std=getattr(model.config, "initializer_range", 0.02))
-            if module.bias is not None:
-                nn.init.zeros_(module.bias)
+    for layer in head_layers(model).values():
+        nn.init.normal_(layer.weight, std=getattr(model.config, "initializer_range", 0.02))
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
     return model
+
+
+def head_layers(model: PreTrainedModel) -> dict[str, nn.Linear]:
+    """The linear layers above the encoder, by name. The last one gives the logits."""
+    encoder = set(model.base_model.modules())
+    return {
+        name: module
+        for name, module in model.named_modules()
+        if isinstance(module, nn.Linear) and module not in encoder
+    }
 
 
 def _fault(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, missing: list[str]) -> str:
     """What transformers would pass over in silence, leaving a model that cannot learn."""
-    prefix = f"{model.base_model_prefix}."
-    if absent := [key for key in missing if key.startswith(prefix) and ".pooler." not in key]:
+    if absent := absent_weights(model, missing):
         return f"lacks the weights {listed(absent, most=2)}"
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         return "has no tokenizer files"

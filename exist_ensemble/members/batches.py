@@ -1,7 +1,7 @@
 """Batches of texts of like length, so that almost no arithmetic goes on padding."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +21,7 @@ def pad(texts: Sequence[torch.Tensor], padding: int) -> tuple[torch.Tensor, torc
     return padded, (torch.arange(padded.shape[1]) < lengths[:, None]).long()
 
 
-def inference_batches(texts: Sequence[torch.Tensor], device: torch.device) -> Iterator[list[int]]:
+def inference_batches(texts: Sequence[Sized], device: torch.device) -> Iterator[list[int]]:
     """Row numbers from the longest text down, in batches of about equal token count."""
     order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
     start = 0

@@ -1,81 +1,71 @@
-"""Train one member, and save it as a standard Hugging Face folder."""
+"""Train one single-label member, and save it as a standard Hugging Face folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_file
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from exist_ensemble.members.backbone import Backbone, fresh_classifier
-from exist_ensemble.members.devices import Process, this_process
+from exist_ensemble.members.batches import pad
+from exist_ensemble.members.devices import Process
 from exist_ensemble.members.dropout import use_byte_dropout
-from exist_ensemble.members.epochs import BestEpoch, history
 from exist_ensemble.members.layers import Upper
 from exist_ensemble.members.member import VALIDATION_FILE, Lesson, Validation
-from exist_ensemble.members.monitor import Monitor
-from exist_ensemble.members.trainer import MemberTrainer, training_arguments
-from exist_ensemble.progress import progress_bar
+from exist_ensemble.members.metric import compute_metrics
+from exist_ensemble.members.storage import save_model
+from exist_ensemble.members.trainer import Examples, train_network
 from exist_ensemble.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Fitted:
-    model: PreTrainedModel
-    tokenizer: PreTrainedTokenizerBase
+    write: Callable[[Path], None]
+    """Creates a folder with all of the member's files but its validation scores."""
     validation: Validation
 
-    def save(self, folder: Path, dtype: str) -> None:
-        """The config says fp32 whatever `dtype` the file holds, so loaders compute in fp32.
-
-        `save_pretrained` is of no use here: under a launch it writes on the main process only.
-        """
-        folder.mkdir()
-        self.model.config.architectures = [type(self.model).__name__]
-        self.model.config.to_json_file(folder / "config.json")
-        weights = {
-            name: value.to("cpu", getattr(torch, dtype) if value.is_floating_point() else None)
-            for name, value in self.model.state_dict().items()
-        }
-        save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
-        self.tokenizer.save_pretrained(folder)
+    def save(self, folder: Path) -> None:
+        self.write(folder)
         (folder / VALIDATION_FILE).write_text(self.validation.model_dump_json(indent=2) + "\n")
 
 
 def fit(
-    lesson: Lesson,
     recipe: Recipe,
     backbone: Backbone,
     inputs: Sequence[torch.Tensor],
+    lesson: Lesson,
     checkpoints: Path,
     process: Process,
 ) -> Fitted:
-    """Train to the end, from the last whole checkpoint if there is one, and keep the best epoch."""
-    member = lesson.member
+    member, targets = lesson.member, {**lesson.training, **lesson.validation}
     training = recipe.tasks[member.task.name].training
     model = fresh_classifier(backbone, member)
     network = Upper(model, recipe.trained_layers)
     if process.device.type == "cpu":
         use_byte_dropout(network.model)
-    # The number of processes sets the steps in an epoch, so another number starts afresh.
-    folder = checkpoints / f"processes-{process.count}"
-    epochs = BestEpoch(network, training.metric_for_best_model, folder, process)
-    with (
-        training_arguments(training, member.seed, folder, process) as arguments,
-        progress_bar(this_process().is_main) as bar,
-    ):
-        padding = 0 if recipe.trained_layers else backbone.tokenizer.pad_token_id
-        callbacks = [Monitor(member.path, bar), epochs]
-        trainer = MemberTrainer(network, arguments, lesson, inputs, padding, callbacks)
-        trainer.train(
-            resume_from_checkpoint=str(epochs.resume_from) if epochs.resume_from else None
-        )
-    network.load_state_dict(epochs.weights)
-    validation = Validation(
-        **epochs.best(trainer.state).model_dump(),
-        training_rows=len(lesson.training),
-        validation_rows=len(lesson.validation),
-        history=tuple(history(trainer.state)),
+
+    def batch(rows: list[int]) -> dict[str, torch.Tensor]:
+        labels = torch.tensor([targets[row] for row in rows])
+        return {**padded_inputs(backbone, [inputs[row] for row in rows]), "labels": labels}
+
+    validation = train_network(
+        network,
+        Examples(lesson.training, lesson.validation, [*map(len, inputs)], batch, compute_metrics),
+        training,
+        name=member.path,
+        seed=member.seed,
+        keep=training.metric_for_best_model,
+        checkpoints=checkpoints,
+        process=process,
     )
-    return Fitted(model, backbone.tokenizer, validation)
+    write = partial(save_model, model, backbone.tokenizer, dtype=recipe.save_dtype)
+    return Fitted(write, validation)
+
+
+def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
+    """`Upper`'s arguments for token ids, or for the frozen layers' states."""
+    inputs, mask = pad(
+        texts, 0 if texts[0].is_floating_point() else backbone.tokenizer.pad_token_id
+    )
+    return {"inputs": inputs, "attention_mask": mask}

@@ -1,17 +1,18 @@
-"""The frozen layers' output for a language, computed once for all of its members."""
+"""The frozen layers' output, computed once for all the members that stand on them."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from filelock import FileLock
 from safetensors.torch import load_file, save_file
+from transformers import PreTrainedTokenizerBase
 
-from exist_ensemble.files import drafting
-from exist_ensemble.members.backbone import Backbone, load_classifier
+from exist_ensemble.members.backbone import Backbone
 from exist_ensemble.members.batches import inference_batches, pad
+from exist_ensemble.members.cache import once
 from exist_ensemble.members.devices import autocast, this_process
 from exist_ensemble.members.layers import Lower
+from exist_ensemble.members.storage import load_encoder
 from exist_ensemble.progress import log, progress_bar
 
 
@@ -21,39 +22,35 @@ def frozen_states(
     tokens: Sequence[torch.Tensor],
     dtype: torch.dtype,
     cache: Path,
-) -> Sequence[torch.Tensor]:
-    """Each text's hidden states. `cache` carries them to other processes and later commands."""
-    cache.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(cache.with_suffix(".lock")):
-        if not cache.exists():
-            log.info(f"{cache.stem}: computing the frozen layers for {len(tokens):,} texts.")
-            states = _compute(
-                backbone, trained_layers, tokens, dtype, f"{cache.stem} frozen layers"
-            )
-            with drafting(cache) as draft:
-                save_file({"states": states}, draft)
-    return torch.split(load_file(cache)["states"], [len(text) for text in tokens])
+) -> torch.Tensor:
+    """The texts' states, end to end. `cache` carries them to other processes and later commands."""
+
+    def write(draft: Path) -> None:
+        log.info(f"Computing the frozen layers for {len(tokens):,} texts.")
+        process = this_process()
+        lower = Lower(load_encoder(backbone.source), trained_layers).to(process.device)
+        states = hidden_states(lower, tokens, backbone.tokenizer, dtype, shown=process.is_main)
+        save_file({"states": states}, draft)
+
+    return load_file(once(cache, write))["states"]
 
 
 @torch.no_grad()
-def _compute(
-    backbone: Backbone,
-    trained_layers: int,
+def hidden_states(
+    lower: Lower,
     tokens: Sequence[torch.Tensor],
+    tokenizer: PreTrainedTokenizerBase,
     dtype: torch.dtype,
-    title: str,
+    shown: bool = True,
 ) -> torch.Tensor:
-    process = this_process()
-    model, _ = load_classifier(backbone.source)
-    lower = Lower(model, trained_layers).to(process.device)
-    lengths = [len(text) for text in tokens]
-    states = torch.empty(sum(lengths), model.config.hidden_size, dtype=dtype)
+    device, lengths = lower.encoder.device, [len(text) for text in tokens]
+    states = torch.empty(sum(lengths), lower.encoder.config.hidden_size, dtype=dtype)
     slots = states.split(lengths)
-    batches = list(inference_batches(tokens, process.device))
-    with progress_bar(process.is_main) as bar, autocast(process.device, dtype):
-        for rows in bar.track(batches, description=title):
-            ids, mask = pad([tokens[row] for row in rows], backbone.tokenizer.pad_token_id)
-            outputs = lower(ids.to(process.device), mask.to(process.device)).cpu()
+    batches = list(inference_batches(tokens, device))
+    with progress_bar(shown) as bar, autocast(device, dtype):
+        for rows in bar.track(batches, description="frozen layers"):
+            ids, mask = pad([tokens[row] for row in rows], tokenizer.pad_token_id)
+            outputs = lower(ids.to(device), mask.to(device)).cpu()
             for row, output in zip(rows, outputs, strict=True):
                 slots[row].copy_(output[: lengths[row]])
     return states

@@ -32,14 +32,14 @@ FAMILIES = {
 
 
 class Lower(nn.Module):
-    """Token ids to the hidden states that enter the first trained layer."""
+    """Token ids to the hidden states that enter the first trained layer, or leave the last one."""
 
     def __init__(self, model: PreTrainedModel, trained_layers: int) -> None:
         super().__init__()
-        self.encoder = _view(model).base_model
-        if getattr(self.encoder, "pooler", None):
-            self.encoder.register_module("pooler", None)
-        del _layers(self.encoder)[-trained_layers:]
+        self.encoder = cast(PreTrainedModel, _view(model).base_model)
+        self.encoder.register_module("pooler", None)
+        if trained_layers:
+            del _layers(self.encoder)[-trained_layers:]
         self.eval()
 
     def forward(self, inputs: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:

@@ -7,7 +7,7 @@ import evaluate
 import numpy as np
 from transformers import EvalPrediction
 
-from exist_ensemble.scoring.metrics import overall
+from exist_ensemble.scoring.metrics import of_label_sets, overall
 
 
 class MemberMetric(evaluate.Metric):  # type: ignore[misc]
@@ -24,6 +24,23 @@ class MemberMetric(evaluate.Metric):  # type: ignore[misc]
     ) -> dict[str, float]:
         scores = overall(list(references), list(predictions), list(range(classes)))
         return {**scores, "classes_predicted": len(set(predictions))}
+
+
+class LabelSetMetric(evaluate.Metric):  # type: ignore[misc]
+    def _info(self) -> evaluate.MetricInfo:
+        column = datasets.List(datasets.Value("bool"))
+        return evaluate.MetricInfo(
+            description="The five multi-label metrics, and how many labels were predicted at all.",
+            citation="",
+            features=datasets.Features(predictions=column, references=column),
+        )
+
+    def _compute(
+        self, predictions: Sequence[Sequence[bool]], references: Sequence[Sequence[bool]]
+    ) -> dict[str, float]:
+        chosen = np.array(list(predictions))
+        scores = of_label_sets(np.array(list(references)), chosen)
+        return {**scores, "classes_predicted": int(chosen.any(axis=0).sum())}
 
 
 def compute_metrics(outputs: EvalPrediction) -> dict[str, float]:

@@ -50,8 +50,8 @@ class Monitor(TrainerCallback):
             per_step = (time.monotonic() - self._start) / (state.global_step - self._first_step)
             left = timedelta(seconds=round(per_step * (state.max_steps - state.global_step)))
             log.info(
-                f"{self._title(epoch.epoch, state)}: loss {epoch.training_loss:.3f}, validation "
-                f"accuracy {epoch.accuracy:.3f}, macro-F1 {epoch.macro_f1:.3f}, {left} left"
+                f"{self._title(epoch.epoch, state)}: loss {epoch.training_loss:.3f}, "
+                f"{epoch.summary()}, {left} left"
             )
 
     def _title(self, epoch: int, state: TrainerState) -> str:

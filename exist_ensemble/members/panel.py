@@ -1,6 +1,7 @@
 """One language's saved members, loaded to give probabilities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from exist_ensemble.errors import ExistError, first_line, listed
-from exist_ensemble.members.backbone import load_classifier, load_tokenizer
 from exist_ensemble.members.batches import pad
 from exist_ensemble.members.devices import autocast, precision
 from exist_ensemble.members.layers import Lower, Upper
 from exist_ensemble.members.member import Member
+from exist_ensemble.members.storage import load_model, load_tokenizer
+from exist_ensemble.members.tokens import token_limit, tokenise
 from exist_ensemble.recipe import Recipe
 
 Batch = tuple[torch.Tensor, torch.Tensor]
@@ -28,25 +30,26 @@ class Panel:
     ) -> None:
         self._device = device
         self._dtype = precision(device, recipe.allows_bf16)
+        self._multi_label = members[0].task.multi_label
         self._lower: Lower | None = None
         self._uppers: dict[str, list[Upper]] = {}
         for member in members:
             folder = run / member.path
-            try:
+            with opening(folder):
                 if member == members[0]:
                     self.tokenizer = load_tokenizer(str(folder))
                 model = _load(folder, member)
                 if recipe.trained_layers:
                     self._share(Lower(model, recipe.trained_layers))
-            except Exception as error:  # json, tokenizers and safetensors share no base class
-                raise ExistError(
-                    f"The member {folder} is damaged: {first_line(error)} Copy it again, or "
-                    "delete its folder and repeat the training command."
-                ) from error
             upper = Upper(model, recipe.trained_layers).eval().to(device)
             self._uppers.setdefault(member.task.name, []).append(upper)
         if self._lower:
             self._lower.to(device)
+        self.limit = token_limit(self.tokenizer)
+
+    def prepare(self, texts: Sequence[str]) -> tuple[list[torch.Tensor], int]:
+        """Each normalised text as `encode` takes it, and how many were cut to `limit`."""
+        return tokenise(self.tokenizer, texts)
 
     @torch.no_grad()
     def encode(self, tokens: Sequence[torch.Tensor]) -> Batch:
@@ -62,7 +65,8 @@ class Panel:
         inputs, mask = (part[rows] for part in batch)
         with autocast(self._device, self._dtype):
             logits = torch.stack([upper(inputs, mask)["logits"] for upper in self._uppers[task]])
-        return logits.cpu().double().softmax(-1).numpy()
+        logits = logits.cpu().double()
+        return (logits.sigmoid() if self._multi_label else logits.softmax(-1)).numpy()
 
     def _share(self, lower: Lower) -> None:
         if self._lower is None:
@@ -71,8 +75,20 @@ class Panel:
             raise ValueError("its frozen layers differ from those of the language's first member.")
 
 
+@contextmanager
+def opening(folder: Path) -> Iterator[None]:
+    """Report any failure to read a member as damage to it."""
+    try:
+        yield
+    except Exception as error:  # json, tokenizers and safetensors share no base class
+        raise ExistError(
+            f"The member {folder} is damaged: {first_line(error)} Copy it again, or delete its "
+            "folder and repeat the training command."
+        ) from error
+
+
 def _load(folder: Path, member: Member) -> PreTrainedModel:
-    model, missing = load_classifier(str(folder), use_safetensors=True)
+    model, missing = load_model(str(folder), use_safetensors=True)
     if missing:
         raise ValueError(f"it lacks the weights {listed(missing, most=2)}.")
     if model.config.id2label != dict(enumerate(member.task.classes)):

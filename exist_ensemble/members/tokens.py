@@ -24,11 +24,15 @@ def tokenise(
     return [torch.tensor(ids, dtype=torch.long) for ids in batch["input_ids"]], truncated
 
 
-def log_truncated(tokenizer: PreTrainedTokenizerBase, language: str, count: int) -> None:
+def token_limit(tokenizer: PreTrainedTokenizerBase) -> str:
+    return f"{tokenizer.model_max_length} tokens"
+
+
+def log_truncated(name: str, count: int, limit: str) -> None:
     if count:
         log.warning(
-            f"{language}: {count} {'text was' if count == 1 else 'texts were'} truncated to the "
-            f"limit of {tokenizer.model_max_length} tokens."
+            f"{name}: {count} {'text was' if count == 1 else 'texts were'} truncated to the "
+            f"limit of {limit}."
         )
 
 

@@ -1,55 +1,100 @@
-"""transformers' `Trainer`, set up for one member."""
+"""transformers' `Trainer`, set up to train one network."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from accelerate.utils import patch_environment
 from datasets import Dataset
+from torch import nn
 from torch.utils.data import DataLoader
-from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import (
+    EvalPrediction,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainingArguments,
+)
 from transformers.utils.import_utils import is_torch_tf32_available
 
-from exist_ensemble.members.batches import TrainingBatches, pad
-from exist_ensemble.members.devices import Process, has_native_bf16
-from exist_ensemble.members.layers import Upper
-from exist_ensemble.members.member import Lesson
-from exist_ensemble.members.metric import compute_metrics
+from exist_ensemble.members.batches import TrainingBatches
+from exist_ensemble.members.devices import Process, has_native_bf16, this_process
+from exist_ensemble.members.epochs import BestEpoch, history
+from exist_ensemble.members.member import Validation
+from exist_ensemble.members.monitor import Monitor
+from exist_ensemble.progress import progress_bar
 from exist_ensemble.recipe import Training
 
 
-class MemberTrainer(Trainer):
-    """Its datasets hold row numbers. The texts stay in `inputs`, which all members share."""
+@dataclass(frozen=True)
+class Examples:
+    """What a network learns from. Rows are numbers, and the texts stay where members share them."""
 
+    training: Collection[int]
+    validation: Collection[int]
+    lengths: Sequence[int]
+    """Each row's size, to batch it with its like."""
+    batch: Callable[[list[int]], Mapping[str, Any]]
+    """Rows to the network's arguments, `labels` among them."""
+    metrics: Callable[[EvalPrediction], dict[str, float]] | None = None
+
+
+def train_network(
+    network: nn.Module,
+    examples: Examples,
+    training: Training,
+    *,
+    name: str,
+    seed: int,
+    keep: str,
+    checkpoints: Path,
+    process: Process,
+) -> Validation:
+    """Train to the end, from the last whole checkpoint if there is one.
+
+    The network is left with the weights of the epoch that is highest in the field `keep`.
+    """
+    # The number of processes sets the steps in an epoch, so another number starts afresh.
+    folder = checkpoints / f"processes-{process.count}"
+    epochs = BestEpoch(network, keep, folder, process)
+    with (
+        training_arguments(training, seed, folder, process) as arguments,
+        progress_bar(this_process().is_main) as bar,
+    ):
+        trainer = _RowTrainer(network, arguments, examples, [Monitor(name, bar), epochs])
+        trainer.train(resume_from_checkpoint=epochs.resume_from and str(epochs.resume_from))
+    network.load_state_dict(epochs.weights)
+    return Validation(
+        **epochs.best(trainer.state).model_dump(),
+        training_rows=len(examples.training),
+        validation_rows=len(examples.validation),
+        history=tuple(history(trainer.state)),
+    )
+
+
+class _RowTrainer(Trainer):
     def __init__(
         self,
-        network: Upper,
+        network: nn.Module,
         arguments: TrainingArguments,
-        lesson: Lesson,
-        inputs: Sequence[torch.Tensor],
-        padding: int,
+        examples: Examples,
         callbacks: list[TrainerCallback],
     ) -> None:
-        def collate(examples: list[dict[str, int]]) -> dict[str, torch.Tensor]:
-            padded, mask = pad([inputs[example["row"]] for example in examples], padding)
-            labels = torch.tensor([example["label"] for example in examples])
-            return {"inputs": padded, "attention_mask": mask, "labels": labels}
+        def dataset(rows: Collection[int]) -> Dataset:
+            return Dataset.from_dict({"row": sorted(rows, key=examples.lengths.__getitem__)})
 
-        def dataset(targets: Mapping[int, int]) -> Dataset:
-            rows = sorted(targets, key=lambda row: len(inputs[row]))
-            return Dataset.from_dict({"row": rows, "label": [targets[row] for row in rows]})
-
-        self._rows = dataset(lesson.training)
-        self._lengths = [len(inputs[row]) for row in self._rows["row"]]
+        self._rows = dataset(examples.training)
+        self._lengths = [examples.lengths[row] for row in self._rows["row"]]
         super().__init__(
             model=network,
             args=arguments,
-            data_collator=collate,
+            data_collator=lambda items: dict(examples.batch([item["row"] for item in items])),
             train_dataset=self._rows,
-            eval_dataset=dataset(lesson.validation),
-            compute_metrics=compute_metrics,
+            eval_dataset=dataset(examples.validation),
+            compute_metrics=examples.metrics,
             callbacks=callbacks,
         )
         self.remove_callback(PrinterCallback)

@@ -2,7 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 Labels = Sequence[Hashable]
+LabelSets = NDArray[np.bool_]
+"""Posts x labels."""
+
+LABEL_SET_METRICS = ("instance_f1", "macro_f1", "micro_f1", "jaccard", "subset_accuracy")
 
 
 def overall(gold: Labels, predicted: Labels, labels: Labels) -> dict[str, float]:
@@ -21,3 +28,33 @@ def by_class(gold: Labels, predicted: Labels, labels: Sequence[str]) -> dict[str
         label: {"precision": float(p), "recall": float(r), "f1": float(f1), "rows": int(rows)}
         for label, p, r, f1, rows in zip(labels, *columns, strict=True)
     }
+
+
+def of_label_sets(gold: LabelSets, predicted: LabelSets) -> dict[str, float]:
+    """Abburi et al.'s five metrics.
+
+    Two empty sets agree fully. Macro-F1 leaves out a label that neither side ever has.
+    """
+    from sklearn.metrics import accuracy_score, f1_score, jaccard_score
+
+    # scikit-learn would take a single column for a binary task.
+    gold, predicted = (np.pad(sets, ((0, 0), (0, 1))) for sets in (gold, predicted))
+    used = np.flatnonzero((gold | predicted).any(axis=0))
+    scores = (
+        f1_score(gold, predicted, average="samples", zero_division=1),
+        f1_score(gold, predicted, labels=used, average="macro") if len(used) else 1,
+        f1_score(gold, predicted, average="micro", zero_division=1),
+        jaccard_score(gold, predicted, average="samples", zero_division=1),
+        accuracy_score(gold, predicted),
+    )
+    return dict(zip(LABEL_SET_METRICS, map(float, scores), strict=True))
+
+
+def by_label(
+    gold: LabelSets, predicted: LabelSets, labels: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    scores: dict[str, dict[str, float]] = {}
+    for column, label in enumerate(labels):
+        has, got = (np.where(sets[:, column], label, "").tolist() for sets in (gold, predicted))
+        scores |= by_class(has, got, [label])
+    return scores

@@ -11,13 +11,13 @@ from exist_ensemble.data.posts import Post
 from exist_ensemble.data.table import Table, read_headerless
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import drafting
-from exist_ensemble.prediction import Prediction
+from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.progress import log
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.tasks import TASK_NAMES, TASKS
 
 _EDITIONS = ("EXIST2021", "EXIST2022")
 _TEAM = re.compile(r"[^\W_](?:[^\W_]|[.-]){0,63}")
-_TASK_FILE = re.compile(rf"({'|'.join(TASKS)})_.+_\d+")
+_TASK_FILE = re.compile(rf"({'|'.join(TASK_NAMES)})_.+_\d+")
 
 
 def submission_folder(out: Path, team: str, posts: Sequence[Post]) -> Path:
@@ -38,12 +38,12 @@ def write_submission(
 ) -> list[Path]:
     """Write run number 1 of each predicted task, zip the folder, and return the paths written."""
     edition, team = _edition(posts), folder.name.partition("_")[2]
-    lines: dict[str, list[str]] = {name: [] for name in TASKS}
+    lines: dict[str, list[str]] = {name: [] for name in TASK_NAMES}
     for post, prediction in zip(posts, predictions, strict=True):
-        for name, label in prediction.labels.items():
-            lines[name].append(f"{edition}\t{post.id}\t{label}\n")
+        for name, answer in prediction.labels.items():
+            lines[name].append(f"{edition}\t{post.id}\t{','.join(named(answer))}\n")
     written = []
-    for name in TASKS:
+    for name in TASK_NAMES:
         path = folder / f"{name}_{team}_1"
         if lines[name]:
             with drafting(path) as draft:
@@ -54,8 +54,12 @@ def write_submission(
             earlier = path.replace(folder.with_name(f"{folder.name}.{path.name}.earlier"))
             log.warning(f"This run has no {name}, so its earlier file moved to {earlier}.")
     archive = folder.with_name(f"{folder.name}.zip")
+    # The organisers have no multi-label task, so its file stays out of what is sent to them.
+    official = [path for path in _task_files(folder.iterdir()) if path.name.startswith((*TASKS,))]
+    if not (official or archive.exists()):
+        return written
     with drafting(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as zipped:
-        for path in _task_files(folder.iterdir()):
+        for path in official:
             zipped.write(path, f"{folder.name}/{path.name}")
     return [*written, archive]
 

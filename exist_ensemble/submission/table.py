@@ -11,7 +11,7 @@ from exist_ensemble.data.posts import Post
 from exist_ensemble.data.table import as_spreadsheet_text
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.files import drafting
-from exist_ensemble.prediction import Prediction
+from exist_ensemble.prediction import Prediction, named
 
 Rows = Iterator[dict[str, Any]]
 
@@ -56,7 +56,7 @@ def _write_delimited(path: Path, rows: Rows, delimiter: str) -> None:
                 if isinstance(value, dict):
                     cells |= {f"{column}.{label}": f"{p:.6f}" for label, p in value.items()}
                 else:
-                    cells[column] = as_spreadsheet_text(value)
+                    cells[column] = as_spreadsheet_text(",".join(named(value)))
             if number == 0:
                 writer.writerow(cells)
             writer.writerow(cells.values())

@@ -2,13 +2,13 @@ import pytest
 
 from exist_ensemble import ExistError
 from exist_ensemble.data.language import detect_language
-from exist_ensemble.data.posts import SAMPLE_TRAIN, posts_of, read_input
+from exist_ensemble.data.posts import SAMPLES, posts_of, read_input
 
 BOTH = ("en", "es")
 
 
 def test_detection_is_right_on_the_sample():
-    posts = posts_of(read_input(SAMPLE_TRAIN))
+    posts = posts_of(read_input(SAMPLES["ensemble"] / "train.tsv"))
     right = sum(detect_language(post.text, BOTH) == post.language for post in posts)
     assert right / len(posts) >= 0.98
 

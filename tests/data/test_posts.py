@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from exist_ensemble import ExistError
 from exist_ensemble.data.labels import check_hierarchy, read_labels
-from exist_ensemble.data.posts import SAMPLE_TEST, SAMPLE_TRAIN, posts_of, read_input, training_hash
+from exist_ensemble.data.posts import SAMPLES, posts_of, read_input, training_hash
 from exist_ensemble.data.table import MAX_CELL_CHARACTERS
 from exist_ensemble.tasks import TASKS
 from tests.tiny import write_rows
@@ -143,7 +143,7 @@ def test_a_bad_label_gets_its_line(tmp_path, row, message):
 
 def test_the_sample_covers_every_class_and_shares_no_text_with_its_test_file():
     texts = Counter()
-    for path in (SAMPLE_TRAIN, SAMPLE_TEST):
+    for path in (SAMPLES["ensemble"] / name for name in ("train.tsv", "test.tsv")):
         sample = read_input(path)
         posts, labels = posts_of(sample), read_labels(sample, TASKS["task2"])
         assert len(set(zip((post.language for post in posts), labels, strict=True))) == 12

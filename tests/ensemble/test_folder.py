@@ -66,8 +66,8 @@ def test_someone_elses_folder_or_a_file_is_not_trained_into(train_file, recipe, 
     [
         (lambda run: (run / "run.json").unlink(), "is not a run"),
         (lambda run: (run / "run.json").write_text("{"), "run.json is damaged"),
-        (lambda run: edit(run / "run.json", recipe=3), "run.json is damaged: recipe"),
-        (lambda run: edit(run / "run.json", format_version=2, recipe=3), "newer release"),
+        (lambda run: edit(run / "run.json", parts=3), "run.json is damaged: parts"),
+        (lambda run: edit(run / "run.json", format_version=3, parts=3), "newer release"),
         (lambda run: edit(run / "run.json", tasks={"task2": "trained"}), "make train-task1"),
         (lambda run: shutil.rmtree(run / "task2/es"), "incomplete: it lacks 'task2/es/seed-1"),
         (
@@ -96,8 +96,8 @@ def test_a_format_1_run_and_recipe_still_open(run, copy, tmp_path):
     """The files in `format-1` are as a release wrote them. Never edit them."""
     shutil.copy(FORMAT_1 / "run.json", copy)
     assert load(copy).predict(["alpha nice"]) == load(run).predict(["alpha nice"])
-    saved = read_manifest(copy)
-    assert len(saved.members) == 8
+    assert len(read_manifest(copy).members) == 8
+    saved = read_manifest(copy).parts["ensemble"]
     assert saved.recipe.model_dump() == load_recipe(FORMAT_1 / "recipe.yaml").model_dump()
     same_data = read_input(write_rows(tmp_path / "train.tsv", keyword_rows(200)))
     assert saved.data_sha256 == training_hash(same_data)

@@ -7,6 +7,7 @@ from transformers import pipeline
 
 from exist_ensemble import ExistError, load
 from exist_ensemble.ensemble import predictor
+from exist_ensemble.members import panel
 from exist_ensemble.tasks import TASKS
 from tests.tiny import keyword_rows
 
@@ -60,7 +61,7 @@ def test_prediction_normalises_as_the_run_says(run, model, tmp_path):
     assert model.predict(["@a nice http://a.org"]) == model.predict(["@bcd nice https://b.org/c"])
     copy = shutil.copytree(run, tmp_path / "copy")
     manifest = json.loads((copy / "run.json").read_text())
-    manifest["recipe"]["normalisation"]["mention"] = "alpha"
+    manifest["parts"]["ensemble"]["recipe"]["normalisation"]["mention"] = "alpha"
     (copy / "run.json").write_text(json.dumps(manifest))
     changed = load(copy).predict(["@a was nice @b"], languages="en")
     assert changed == model.predict(["alpha was nice alpha"], languages="en")
@@ -69,9 +70,9 @@ def test_prediction_normalises_as_the_run_says(run, model, tmp_path):
 def test_a_large_input_goes_through_in_chunks_and_in_order(model, monkeypatch):
     texts = [row[4] for row in keyword_rows(50, seed=2)]
     whole = [(p.language, p.labels) for p in model.predict(texts)]
-    sizes, tokenise = [], predictor.tokenise
+    sizes, tokenise = [], panel.tokenise
     monkeypatch.setattr(predictor, "CHUNK_ROWS", 16)
-    monkeypatch.setattr(predictor, "tokenise", lambda t, x: sizes.append(len(x)) or tokenise(t, x))
+    monkeypatch.setattr(panel, "tokenise", lambda t, x: sizes.append(len(x)) or tokenise(t, x))
     assert [(p.language, p.labels) for p in model.predict(texts)] == whole
     assert sum(sizes) == 100
     assert max(sizes) <= 16

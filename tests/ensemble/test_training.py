@@ -7,12 +7,17 @@ import torch
 from safetensors.torch import load_file
 
 from exist_ensemble import ExistError, evaluate, load, train
-from exist_ensemble.ensemble.plan import plan_training, share_out
+from exist_ensemble.data.sources import Sources
+from exist_ensemble.ensemble.plan import plan_ensemble, share_out
 from exist_ensemble.ensemble.predict_file import predict_file
 from exist_ensemble.members import frozen
 from exist_ensemble.recipe import load_recipe
 from tests.conftest import ONE_MEMBER, contents
 from tests.tiny import HEADER, keyword_rows, save_backbone, write_rows
+
+
+def plan_of(file, recipe):
+    return plan_ensemble(Sources(file), recipe, list(recipe.tasks))
 
 
 def scores(run, gold, tmp_path):
@@ -76,8 +81,10 @@ def test_only_the_top_layers_change(run, backbone):
 def test_task_by_task_equals_both_at_once_and_computes_frozen_layers_once(
     run, train_file, recipe, tmp_path, monkeypatch
 ):
-    calls, compute = [], frozen._compute
-    monkeypatch.setattr(frozen, "_compute", lambda *args: calls.append(args) or compute(*args))
+    calls, compute = [], frozen.hidden_states
+    monkeypatch.setattr(
+        frozen, "hidden_states", lambda *a, **k: calls.append(a) or compute(*a, **k)
+    )
     train(train_file, recipe=recipe, run=tmp_path, tasks=["task1"])
     assert list(load(tmp_path).predict(["alpha"])[0].labels) == ["task1"]
     assert not list(tmp_path.rglob("optimizer.pt"))
@@ -120,13 +127,13 @@ def test_three_languages_two_members_and_three_architectures(recipe, tmp_path):
 
 
 def test_a_language_without_rows_is_left_out(english_file, recipe, caplog):
-    assert plan_training(english_file, load_recipe(recipe), ()).manifest.languages == ("en",)
+    assert plan_of(english_file, load_recipe(recipe)).part.languages == ("en",)
     assert "no 'es' rows" in caplog.text
 
 
 def test_whole_members_are_shared_out_evenly(train_file, recipe):
-    plan = plan_training(train_file, load_recipe(recipe, {"training.num_train_epochs": 1}), ())
-    shares = share_out(plan.lessons, plan.manifest.recipe, 2)
+    plan = plan_of(train_file, load_recipe(recipe, {"training.num_train_epochs": 1}))
+    shares = share_out(plan.lessons, plan.part.recipe, 2)
     tasks = [sorted(lesson.member.task.name for lesson in share) for share in shares]
     assert tasks == [["task1", "task1", "task1", "task2"]] * 2
 

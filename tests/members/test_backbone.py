@@ -5,8 +5,9 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from exist_ensemble import ExistError
-from exist_ensemble.members.backbone import fresh_classifier, load_classifier, open_backbone
+from exist_ensemble.members.backbone import fresh_classifier, open_backbone
 from exist_ensemble.members.member import Member
+from exist_ensemble.members.storage import load_model
 from exist_ensemble.members.tokens import spell_emoji, tokenise
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.tasks import TASKS
@@ -20,7 +21,7 @@ def opened(folder, recipe="paper", **overrides):
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
 def test_a_checkpoints_two_label_head_gives_way_to_a_seeded_one(tmp_path, family):
     backbone = opened(save_backbone(tmp_path, family, head=True))
-    old = load_classifier(str(tmp_path))[0].state_dict()
+    old = load_model(str(tmp_path))[0].state_dict()
     one, again, two = (
         fresh_classifier(backbone, Member(TASKS["task1"], "en", seed)).state_dict()
         for seed in (1, 1, 2)
@@ -40,7 +41,7 @@ def test_a_long_text_is_cut_to_the_models_own_limit(tmp_path, family, limit):
     texts = ["nice " * 999, "nice " * (limit - 2), "nice " * (limit - 1), ""]
     tokens, truncated = tokenise(backbone.tokenizer, texts)
     assert ([len(ids) for ids in tokens], truncated) == ([limit, limit, limit, 2], 2)
-    assert load_classifier(str(tmp_path))[0](tokens[0][None]).logits.isfinite().all()
+    assert load_model(str(tmp_path))[0](tokens[0][None]).logits.isfinite().all()
 
 
 def test_max_length_only_lowers_the_limit(backbone):

@@ -1,17 +1,17 @@
 import pytest
 import torch
 
-from exist_ensemble.members.backbone import load_classifier
 from exist_ensemble.members.batches import pad
 from exist_ensemble.members.dropout import byte_dropout, use_byte_dropout
 from exist_ensemble.members.layers import FAMILIES, Lower, Upper
+from exist_ensemble.members.storage import load_model
 from tests.tiny import save_backbone
 
 
 @pytest.mark.parametrize("trained_layers", [None, 1, 3, 99])
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_fast_path_has_the_plain_models_logits_and_gradients(tmp_path, family, trained_layers):
-    model, _ = load_classifier(str(save_backbone(tmp_path, family, layers=3)))
+    model, _ = load_model(str(save_backbone(tmp_path, family, layers=3)))
     ids, mask = pad([torch.arange(4, 13), torch.arange(20, 24)], padding=1)
     labels = torch.tensor([0, 1])
     upper = Upper(model, trained_layers)

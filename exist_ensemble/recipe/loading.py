@@ -1,0 +1,76 @@
+"""YAML, and overrides at dotted keys, to a `Recipe`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from exist_ensemble.errors import ExistError, expected
+from exist_ensemble.files import read_text
+from exist_ensemble.recipe.whole import Recipe
+
+BUNDLED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("recipes/*.yaml"))}
+
+
+def recipe_text(source: str | Path) -> str:
+    """The YAML of a bundled recipe's name, or of a file."""
+    path = BUNDLED.get(str(source), Path(source).expanduser())
+    if not path.is_file():
+        raise ExistError(
+            f"The recipe {str(source)!r} is neither a file nor a bundled name. "
+            f"{expected(str(source), BUNDLED)}"
+        )
+    return read_text(path)
+
+
+def load_recipe(source: str | Path, overrides: Mapping[str, object] | None = None) -> Recipe:
+    """A recipe by name or path, with `overrides` set at their dotted keys."""
+    values = parse_yaml(recipe_text(source), f"The recipe {source}")
+    if not isinstance(values, dict):
+        raise ExistError(
+            f"The recipe {source} should hold keys such as 'backbones' and 'tasks', but holds "
+            "none. Start from `exist-ensemble recipes cpu`."
+        )
+    # Shared settings go first, so that an override of one task's setting outlasts them.
+    ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith("tasks"))
+    for key, value in ordered:
+        _override(values, key, str(value) if isinstance(value, Path) else value)
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise ExistError(f"The recipe {source} is not valid: {describe(error)}") from error
+
+
+def parse_yaml(text: str, what: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ExistError(f"{what} is not valid YAML: {' '.join(str(error).split())}") from error
+
+
+def describe(error: ValidationError) -> str:
+    """The first fault that pydantic found, as one sentence that starts with its dotted key."""
+    fault = error.errors()[0]
+    key = ".".join(str(part) for part in fault["loc"])
+    message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] != "value_error":
+        found = fault["input"]
+        message += f", found {found!r:.60}." if isinstance(found, str | int | float) else "."
+    return f"{key}: {message}" if key else message
+
+
+def _override(values: dict[str, Any], key: str, value: object) -> None:
+    *sections, last = key.split(".")
+    section = values
+    for name in sections:
+        if not isinstance(section.get(name), dict):
+            section[name] = {}
+        section = section[name]
+    section[last] = value
+    if sections == ["training"] and isinstance(values.get("tasks"), dict):
+        # Someone who asks for one epoch means every task, even one with epochs of its own.
+        for task in values["tasks"].values():
+            if isinstance(task, dict) and isinstance(task.get("training"), dict):
+                task["training"][last] = value

@@ -1,0 +1,87 @@
+"""The sections of a recipe that apply to any task."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from exist_ensemble.errors import expected
+
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+NonNegative = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+LanguageCode = Annotated[str, Field(pattern=r"^[a-z]{2,3}$")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: object) -> object:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"unknown key {key!r}. {expected(str(key), cls.model_fields)}")
+        return values
+
+
+class Training(Section):
+    """The `TrainingArguments` that a recipe may set.
+
+    They are listed here, not passed through, because transformers renames and drops arguments
+    while a saved recipe has to keep its meaning.
+    """
+
+    num_train_epochs: Positive = 3
+    max_steps: Count | Literal[-1] = -1
+    per_device_train_batch_size: Count = 32
+    per_device_eval_batch_size: Count = 32
+    gradient_accumulation_steps: Count = 1
+    learning_rate: NonNegative = 5e-5
+    lr_scheduler_type: Literal["linear", "cosine", "constant", "constant_with_warmup"] = "linear"
+    warmup_steps: NonNegative = 0.1
+    optim: Literal["adamw_torch_fused", "adamw_torch", "adafactor"] = "adamw_torch_fused"
+    weight_decay: NonNegative = 0.0
+    adam_beta1: Share = 0.9
+    adam_beta2: Share = 0.999
+    adam_epsilon: NonNegative = 1e-8
+    max_grad_norm: NonNegative = 1.0
+    label_smoothing_factor: Share = 0.0
+    metric_for_best_model: Literal["accuracy", "macro_f1"] = "accuracy"
+    bf16: bool = True  # this and tf32 apply only where the hardware has them
+    tf32: bool = True
+    full_determinism: bool = False
+
+
+class Normalisation(Section):
+    mention: str = "@user"
+    url: str = "URL"
+    merge_mentions: bool = False
+
+
+class Unlabelled(Section):
+    """Which unlabelled posts to use: the shortest `posts` with at least `min_words` words."""
+
+    posts: Count = 70_000
+    min_words: Count = 7
+
+
+class Adaptation(Section):
+    """Masked-language modelling on the unlabelled posts, before any member is trained."""
+
+    mask_share: Annotated[float, Field(gt=0, lt=1)] = 0.15
+    seed: Seed = 0
+    training: Training = Training(num_train_epochs=1)
+
+
+class TaskRecipe(Section):
+    seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
+    training: Training = Training()
+
+    @field_validator("seeds")
+    @classmethod
+    def _distinct(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("a repeated seed would train one member twice. Make them differ.")
+        return seeds
