@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+from sklearn.cluster import KMeans
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from torch import nn
-from torch.nn.functional import embedding, logsigmoid
+from torch.nn.functional import embedding, logsigmoid, normalize
 
 from exist_ensemble.data.sentences import lower_words
 from exist_ensemble.members.batches import TrainingBatches, pad
@@ -36,7 +37,7 @@ class _Lda2vec(nn.Module):
         super().__init__()
         self.noise = frequencies**0.75
         self.weights = nn.Parameter(torch.zeros(posts, topics))
-        self.topics = nn.Parameter(nn.init.orthogonal_(torch.empty(topics, _SIZE)))
+        self.topics = nn.Parameter(torch.zeros(topics, _SIZE))
         self.pivots = nn.Parameter(torch.randn(len(frequencies), _SIZE) * 0.01)
         self.targets = nn.Parameter(torch.zeros(len(frequencies), _SIZE))
 
@@ -57,6 +58,18 @@ class _Lda2vec(nn.Module):
         # The log-likelihood of a Dirichlet with concentration 1 / topics, which favours few topics.
         dirichlet = (1 / len(self.topics) - 1) * log_shares.mean(dim=1)
         return -(skip_gram + prior * dirichlet).mean()
+
+    @torch.no_grad()
+    def separate_topics(self, posts: Sequence[int], ids: Sequence[torch.Tensor], seed: int) -> None:
+        """Lean each post towards its cluster in the word space that has been learned so far.
+
+        Equal topics get equal gradients, and from a random start one topic swallows several themes.
+        """
+        vectors = torch.stack([self.pivots[ids[post]].mean(dim=0) for post in posts])
+        vectors = normalize(vectors - vectors.mean(dim=0))
+        count = min(len(self.topics), len(vectors.unique(dim=0)))
+        clusters = KMeans(count, n_init=3, random_state=seed).fit_predict(vectors.numpy())
+        self.weights[list(posts), clusters.tolist()] = 1
 
 
 def lda2vec(texts: Sequence[str], topics: int, epochs: int, seed: int) -> Topics:
@@ -85,20 +98,22 @@ def _train(
     model: _Lda2vec, ids: Sequence[torch.Tensor], usable: Sequence[int], epochs: int, seed: int
 ) -> None:
     # A post's weights get one gradient an epoch, so they need long steps.
-    optimisers = (
-        torch.optim.SparseAdam([model.weights], lr=0.3),
-        torch.optim.Adam([model.topics, model.pivots, model.targets], lr=0.01, fused=True),
-    )
+    mixtures = torch.optim.SparseAdam([model.weights], lr=0.3)
+    vectors = torch.optim.Adam([model.topics, model.pivots, model.targets], lr=0.01, fused=True)
+    words_alone = epochs // 4
     size = min(256, max(1, len(usable) // _MIN_STEPS))
     batches = TrainingBatches([len(ids[row]) for row in usable], size, seed)
     with progress_bar() as bar:
         for epoch in bar.track(range(epochs), description="topics"):
             batches.epoch = epoch
+            if epoch == words_alone:
+                model.separate_topics(usable, ids, seed)
             for batch in batches:
                 rows = [usable[index] for index in batch]
                 words, present = pad([ids[row] for row in rows], 0)
                 # The prior grows from nothing, or it would tie posts to unformed topics.
                 model(torch.tensor(rows), words, present, _PRIOR * epoch / epochs).backward()
-                for optimiser in optimisers:
-                    optimiser.step()
-                    optimiser.zero_grad()
+                vectors.step()
+                if epoch > words_alone:  # once the topics have had an epoch to move apart
+                    mixtures.step()
+                model.zero_grad()

@@ -28,6 +28,7 @@ def best_thresholds(probabilities: Floats, gold: LabelSets) -> Floats:
         chosen = probabilities >= threshold
         f1.append(2 * (chosen & gold).sum(axis=0) / np.maximum(chosen.sum(axis=0) + positives, 1))
     smooth = _SMOOTHING @ np.array(f1) / _SMOOTHING.sum(axis=1, keepdims=True)
-    best = np.where(positives >= _MIN_POSITIVES, smooth.argmax(axis=0), smooth.sum(axis=1).argmax())
+    known = positives >= min(_MIN_POSITIVES, positives.max())
+    best = np.where(known, smooth.argmax(axis=0), smooth[:, known].sum(axis=1).argmax())
     thresholds: Floats = _GRID[best].round(2)
     return thresholds

@@ -37,7 +37,8 @@ class Lower(nn.Module):
     def __init__(self, model: PreTrainedModel, trained_layers: int) -> None:
         super().__init__()
         self.encoder = cast(PreTrainedModel, _view(model).base_model)
-        self.encoder.register_module("pooler", None)
+        if getattr(self.encoder, "pooler", None):
+            self.encoder.register_module("pooler", None)
         if trained_layers:
             del _layers(self.encoder)[-trained_layers:]
         self.eval()

@@ -65,7 +65,8 @@ def load_encoder(source: str) -> PreTrainedModel:
     if absent := absent_weights(model, missing):
         raise ValueError(f"it lacks the weights {listed(absent, most=2)}.")
     encoder = cast(PreTrainedModel, model.base_model)
-    encoder.register_module("pooler", None)
+    if getattr(encoder, "pooler", None):
+        encoder.register_module("pooler", None)
     return encoder.eval()
 
 

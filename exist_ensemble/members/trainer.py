@@ -139,6 +139,7 @@ def training_arguments(
     """
     on_cuda = process.device.type == "cuda"
     chosen: dict[str, Any] = {
+        "metric_for_best_model": None,  # `BestEpoch` chooses
         "bf16": training.bf16 and has_native_bf16(process.device),
         "tf32": training.tf32 and on_cuda and is_torch_tf32_available(),
     }

@@ -37,8 +37,8 @@ def of_label_sets(gold: LabelSets, predicted: LabelSets) -> dict[str, float]:
     """
     from sklearn.metrics import accuracy_score, f1_score, jaccard_score
 
-    # scikit-learn would take a single column for a binary task.
-    gold, predicted = (np.pad(sets, ((0, 0), (0, 1))) for sets in (gold, predicted))
+    # scikit-learn would take fewer than two columns for another kind of task.
+    gold, predicted = (np.pad(sets, ((0, 0), (0, 2))) for sets in (gold, predicted))
     used = np.flatnonzero((gold | predicted).any(axis=0))
     scores = (
         f1_score(gold, predicted, average="samples", zero_division=1),

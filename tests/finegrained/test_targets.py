@@ -71,7 +71,7 @@ def test_a_label_is_predicted_at_a_half_or_as_the_top_one():
 
 
 def test_thresholds_separate_each_label_and_a_rare_one_gets_the_common_one():
-    gold = np.zeros((100, 4), dtype=bool)
-    gold[:30, 0] = gold[30:60, 1] = gold[60:, 2] = gold[0, 3] = True
+    gold = np.zeros((200, 4), dtype=bool)
+    gold[:30, 0] = gold[30:60, 1] = gold[60:100, 2] = gold[0, 3] = True
     probabilities = np.where(gold, [0.3, 0.9, 0.9, 0.1], [0.1, 0.7, 0.7, 0.01])
     assert best_thresholds(probabilities, gold) == pytest.approx([0.2, 0.8, 0.8, 0.8], abs=0.021)

@@ -39,9 +39,10 @@ def test_the_run_holds_distinct_members_and_their_topics(fine_run):
 
 
 def test_any_text_gets_labels_and_a_score_for_each(fine_run, caplog):
-    texts = ["alpha was nice alpha. the bravo town bravo", "", "😤", "nice. " * 99, "x" * 999]
+    text, labels = next(row for row in account_rows(20, seed=5) if "," in row[1])
+    texts = [text, "", "😤", "nice. " * 99, "x" * 999]
     predictions = load(fine_run).predict(texts)
-    assert sorted(predictions[0].labels["finegrained"]) == ["Pay gap", "Threats"]
+    assert sorted(predictions[0].labels["finegrained"]) == sorted(labels.split(","))
     assert "finegrained=[" in str(predictions[0])
     assert all(p.labels["finegrained"] for p in predictions)
     assert all([*p.scores["finegrained"]] == [*MARKERS] for p in predictions)
@@ -127,7 +128,7 @@ def test_an_ablation_computes_nothing_again(fine_run, accounts, options, tmp_pat
     monkeypatch.setattr("exist_ensemble.finegrained.encoders.hidden_states", None)
     monkeypatch.setattr(adaptation, "_adapt", None)
     monkeypatch.setattr(auxiliary, "lda2vec", None)
-    overrides = {f"{TASK}.seeds": [1], f"{TASK}.l_cor": False}
+    overrides = {f"{TASK}.seeds": [1], f"{TASK}.s_det.weight": 1}
     train(accounts, run=tmp_path, overrides=overrides, **options)
     weights = "finegrained/en/seed-1/hierarchy.safetensors"
     assert (tmp_path / weights).read_bytes() != (fine_run / weights).read_bytes()

@@ -10,12 +10,13 @@ from exist_ensemble.members.adaptation import mask_tokens
 from tests.conftest import ONE_MEMBER, contents
 from tests.tiny import keyword_rows, save_backbone, write_rows
 
+OTHER_POSTS = keyword_rows(400, seed=9)
 ADAPTED = ONE_MEMBER | {"adaptation.training": {"num_train_epochs": 6, "learning_rate": 0.01}}
 
 
 @pytest.fixture
 def unlabelled(tmp_path):
-    return write_rows(tmp_path / "unlabelled.tsv", keyword_rows(400, seed=9))
+    return write_rows(tmp_path / "unlabelled.tsv", OTHER_POSTS)
 
 
 def test_masking_has_berts_shares_and_spares_special_tokens():
@@ -44,7 +45,8 @@ def test_an_ensemble_stands_on_the_adapted_backbone(
             overrides=overrides,
             unlabelled=unlabelled,
         )
-    assert re.search(r"to 3\d\d unlabelled posts", caplog.text)  # English, and long enough
+    texts = {row[4] for row in OTHER_POSTS if row[3] == "en" and len(row[4].split()) >= 7}
+    assert f"to {len(texts)} unlabelled posts" in caplog.text
     losses = [float(loss) for loss in re.findall(r"adaptation epoch \S+ loss (\S+),", caplog.text)]
     assert losses[-1] < 0.8 * losses[0]
     name = f"{model_type}.embeddings.word_embeddings.weight"  # frozen in the member's own training
