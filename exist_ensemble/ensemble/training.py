@@ -91,4 +91,4 @@ def _warn_of_unused(given: Mapping[str, Path], plans: Sequence[Plan]) -> None:
     }
     for name, path in given.items():
         if not used[name]:
-            log.warning(f"{path} is not read, because nothing in this training uses a {name} file.")
+            log.warning(f"{path} is not read, because this training uses no {name} file.")
