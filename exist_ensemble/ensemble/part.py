@@ -60,7 +60,8 @@ class Part(BaseModel):
     def _files(self, task: str) -> tuple[str, ...]:
         if task in TASKS:
             return MODEL_FILES
-        settings, files = self.recipe.finegrained, MODEL_FILES
+        settings = self.recipe.finegrained
+        files: tuple[str, ...] = MODEL_FILES
         if hierarchy := settings.hierarchy:
             files = (*(f"{ENCODER_FOLDER}/{name}" for name in MODEL_FILES), HIERARCHY_FILE)
             files += GLOVE_FILES if hierarchy.glove_file else ()

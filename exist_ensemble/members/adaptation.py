@@ -65,7 +65,7 @@ class _Cloze(nn.Module):
     def __init__(self, model: PreTrainedModel) -> None:
         super().__init__()
         self.model = model
-        self.register_state_dict_post_hook(_untie)
+        self.register_state_dict_post_hook(_untie)  # type: ignore[no-untyped-call]
 
     def forward(
         self,

@@ -67,7 +67,8 @@ def load_encoder(source: str) -> PreTrainedModel:
     encoder = cast(PreTrainedModel, model.base_model)
     if getattr(encoder, "pooler", None):
         encoder.register_module("pooler", None)
-    return encoder.eval()
+    encoder.eval()
+    return encoder
 
 
 def save_model(

@@ -65,7 +65,9 @@ def train_network(
         progress_bar(this_process().is_main) as bar,
     ):
         trainer = _RowTrainer(network, arguments, examples, [Monitor(name, bar), epochs])
-        trainer.train(resume_from_checkpoint=epochs.resume_from and str(epochs.resume_from))
+        trainer.train(
+            resume_from_checkpoint=str(epochs.resume_from) if epochs.resume_from else None
+        )
     network.load_state_dict(epochs.weights)
     return Validation(
         **epochs.best(trainer.state).model_dump(),

@@ -67,7 +67,7 @@ def _score(name: str, predictions: Table, gold: Table, breakdown: bool) -> dict[
         )
         overall, by_class = metrics.of_label_sets, metrics.by_label
     predicted = predicted[_gold_order(predictions, gold)]
-    scores = overall(truth, predicted)
+    scores: dict[str, Any] = overall(truth, predicted)
     if breakdown:
         languages = [language_code(record.cells.get("language", "")) for record in gold.records]
         groups = {each: np.array(languages) == each for each in sorted({*languages} - {""})}

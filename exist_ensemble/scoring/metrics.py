@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Labels = Sequence[Hashable]
+Labels = Sequence[Hashable] | NDArray[np.str_]
 LabelSets = NDArray[np.bool_]
 """Posts x labels."""
 

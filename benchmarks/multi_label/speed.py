@@ -1,0 +1,69 @@
+"""The `finegrained` recipe at full size: what its shared features cost, and a seed after them.
+
+One seed is trained twice on one of `sets.py`'s folders, each time as a whole process: first with an
+empty cache, then with what the first left there. The unlabelled file is brought up to the recipe's
+number of posts with pairs of its own texts, so the models are good for timing only.
+"""
+
+import json
+import os
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import typer
+
+from benchmarks.hardware import hardware
+from benchmarks.multi_label.sets import read_rows, write_rows
+from exist_ensemble.recipe import load_recipe
+from exist_ensemble.tasks import FINEGRAINED
+
+VALIDATION_ROWS = 1500
+EVERY_TASK = ("labels=data", "seeds=[1]", "cl_pred=true")
+
+
+def main(folder: Path) -> None:
+    wanted, rng = load_recipe(FINEGRAINED).unlabelled.posts, random.Random(0)
+    posts = [text for text, _ in read_rows(folder / "unlabelled.tsv")]
+    posts += [" ".join(rng.sample(posts, 2)) for _ in range(wanted)]
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        validation = read_rows(folder / "validation.tsv")[:VALIDATION_ROWS]
+        command = [
+            *("train", folder / "train.tsv", "--recipe", FINEGRAINED),
+            *("--validation", write_rows(work / "validation.tsv", validation)),
+            *("--unlabelled", write_rows(work / "unlabelled.tsv", [(p, "") for p in posts])),
+            *("--negatives", folder / "negatives.tsv"),
+            *(f"--set=tasks.{FINEGRAINED}.{setting}" for setting in EVERY_TASK),
+        ]
+        cold, warm = (
+            _measure([*command, "--run", work / run], work / "cache") for run in ("cold", "warm")
+        )
+        stored = sum(file.stat().st_size for file in (work / "cache").rglob("*") if file.is_file())
+    result = {
+        "unlabelled_posts": wanted,
+        "empty_cache": cold,
+        "with_features": warm,
+        "speedup": round(cold["seconds"] / warm["seconds"], 2),
+        "cache_gb": round(stored / 1e9, 2),
+    }
+    print(json.dumps(hardware() | result, indent=2))
+
+
+def _measure(arguments: list[object], cache: Path) -> dict[str, float]:
+    command = [sys.executable, "-m", "exist_ensemble", *map(str, arguments)]
+    start = time.perf_counter()
+    child = os.posix_spawn(sys.executable, command, os.environ | {"HF_ASSETS_CACHE": str(cache)})
+    _, status, usage = os.wait4(child, 0)
+    if status:
+        raise typer.Exit(1)
+    return {
+        "seconds": round(time.perf_counter() - start),
+        "peak_memory_gb": round(usage.ru_maxrss * 1024 / 1e9, 2),  # Linux counts KiB
+    }
+
+
+if __name__ == "__main__":
+    typer.run(main)
