@@ -6,6 +6,7 @@ LSTMs are smaller than the `finegrained` recipe's, so that the table can be made
 
 import json
 import logging
+from hashlib import sha256
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,7 +40,7 @@ NEURAL = {
     "l-unc": ("l_unc",),
     "s-det+topic-p+l-cor": ("s_det", "topic_p", "l_cor"),
 }
-SYSTEMS = (*BASELINES, "self-training", *NEURAL)
+SYSTEMS = (*BASELINES, "self-training", *NEURAL, "no-adaptation")
 
 
 class Experiment:
@@ -57,6 +58,8 @@ class Experiment:
             return [baseline(self.train, self.validation, self.test.texts, s) for s in SEEDS]
         if system in NEURAL:
             runs = [self._train(system, self.rows["train"], NEURAL[system])]
+        elif system == "no-adaptation":
+            runs = [self._train(system, self.rows["train"], (), {"adaptation": None})]
         else:
             runs = self._self_trained()
         return [label_sets(p) for run in runs for p in self._probabilities(run, self.test.texts)]
@@ -99,10 +102,11 @@ class Experiment:
         )
 
     def _probabilities(self, run: Path, texts: Any) -> Floats:
-        """Members x texts x labels. Every system has the same encoder, so it reads a text once."""
+        """Members x texts x labels. Runs that have the same encoder read a text once."""
         predictor = Predictor(run, usable_manifest(run))
+        encoder = next(run.glob("finegrained/en/*/encoder/model.safetensors")).read_bytes()
         panel: Any = predictor.panel(FINEGRAINED, "en")
-        if (key := tuple(texts)) not in self._features:
+        if (key := (sha256(encoder).hexdigest(), *texts)) not in self._features:
             self._features[key] = panel.encode(panel.prepare(texts)[0])
         features = self._features[key]
         batches = list(inference_batches(features, predictor.process.device))
