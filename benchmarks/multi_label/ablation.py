@@ -22,6 +22,7 @@ from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.predictor import Predictor
 from exist_ensemble.finegrained.thresholds import Floats, label_sets
 from exist_ensemble.members.batches import inference_batches
+from exist_ensemble.progress import log
 from exist_ensemble.recipe import Unlabelled, load_recipe
 from exist_ensemble.scoring.metrics import LabelSets, of_label_sets
 from exist_ensemble.tasks import FINEGRAINED
@@ -81,7 +82,7 @@ class Experiment:
                 )
                 if p[chosen].mean() > CONFIDENT
             ]
-            logging.info(f"Seed {seed} is sure of {len(sure)} posts.")
+            log.info(f"Seed {seed} is sure of {len(sure)} posts.")
             own = adapted | {"tasks.finegrained.seeds": [seed]}
             runs.append(self._train(f"self-training-{seed}", self.rows["train"] + sure, (), own))
         return runs
@@ -119,7 +120,8 @@ class Experiment:
 
 
 def main(folder: Path, systems: Annotated[list[str] | None, typer.Argument()] = None) -> None:
-    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
     experiment, scores = Experiment(folder), folder / "scores"
     scores.mkdir(exist_ok=True)
     for system in systems or SYSTEMS:

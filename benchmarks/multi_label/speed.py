@@ -1,8 +1,9 @@
 """The `finegrained` recipe at full size: what its shared features cost, and a seed after them.
 
-One seed is trained twice on one of `sets.py`'s folders, each time as a whole process: first with an
-empty cache, then with what the first left there. The unlabelled file is brought up to the recipe's
-number of posts with pairs of its own texts, so the models are good for timing only.
+Two whole processes run on one of `sets.py`'s folders, with every auxiliary task. The first fills an
+empty cache and stops after one step. The second trains one seed from that cache. The unlabelled
+file is brought up to the recipe's number of posts with pairs of its own texts, so the models are
+good for timing only.
 """
 
 import json
@@ -38,15 +39,15 @@ def main(folder: Path) -> None:
             *("--negatives", folder / "negatives.tsv"),
             *(f"--set=tasks.{FINEGRAINED}.{setting}" for setting in EVERY_TASK),
         ]
-        cold, warm = (
-            _measure([*command, "--run", work / run], work / "cache") for run in ("cold", "warm")
-        )
+        one_step = "--set=training.max_steps=1"
+        preparing = _measure([*command, one_step, "--run", work / "first"], work / "cache")
+        seed = _measure([*command, "--run", work / "second"], work / "cache")
         stored = sum(file.stat().st_size for file in (work / "cache").rglob("*") if file.is_file())
     result = {
         "unlabelled_posts": wanted,
-        "empty_cache": cold,
-        "with_features": warm,
-        "speedup": round(cold["seconds"] / warm["seconds"], 2),
+        "preparing": preparing,
+        "one_seed": seed,
+        "speedup_from_sharing": round(1 + preparing["seconds"] / seed["seconds"], 2),
         "cache_gb": round(stored / 1e9, 2),
     }
     print(json.dumps(hardware() | result, indent=2))
