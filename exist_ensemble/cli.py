@@ -190,8 +190,10 @@ def _readable(prediction: Prediction) -> str:
 
 
 def _print_table(title: str, rows: dict[str, dict[str, float]]) -> None:
-    columns = (Column(name, justify="right") for name in next(iter(rows.values())))
-    table = Table(title, *columns, box=box.SIMPLE_HEAD)
+    columns = (Column(name, justify="right", overflow="fold") for name in next(iter(rows.values())))
+    table = Table(
+        Column(title, overflow="fold"), *columns, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1)
+    )
     for name, values in rows.items():
         table.add_row(
             name, *(f"{v:.4f}" if isinstance(v, float) else str(v) for v in values.values())

@@ -52,6 +52,15 @@ def test_predict_then_evaluate(command, run, test_file, tmp_path):
     assert {"en", "es", "misogyny-non-sexual-violence"} <= {line[0] for line in lines}
 
 
+def test_no_name_is_cut_off_in_80_columns(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    gold = tmp_path / "gold.csv"
+    gold.write_text(f"id,labels\n1,a\n2,{'z' * 90}\n")
+    output = command("evaluate", gold, "--gold", gold)[1]
+    assert {"finegrained", "subset_accuracy"} <= {*output.split()}
+    assert output.count("z") == 90
+
+
 def test_a_text_gets_a_readable_answer(command, run):
     _, out, _ = command("predict", "--run", run, "--text", "delta el tiempo era bueno delta")
     assert [line.split(" (")[0] for line in out.splitlines()] == [
