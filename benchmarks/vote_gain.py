@@ -12,6 +12,7 @@ import numpy as np
 import typer
 from numpy.typing import NDArray
 
+from benchmarks.bootstrap import Rows, interval
 from exist_ensemble.data.labels import read_labels
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
@@ -21,8 +22,6 @@ from exist_ensemble.members.batches import inference_batches
 from exist_ensemble.scoring.metrics import overall
 from exist_ensemble.submission.exist2021 import read_submission
 from exist_ensemble.tasks import ENSEMBLE, TASKS
-
-Rows = NDArray[np.intp]
 
 
 def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
@@ -51,7 +50,7 @@ def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None
     groups = {"all": np.arange(len(posts))}
     groups |= {language: np.flatnonzero(languages == language) for language in sorted({*languages})}
     result = {
-        group: {name: _interval(of, rows, resamples) for name, of in statistics.items()}
+        group: {name: interval(of, rows, resamples) for name, of in statistics.items()}
         for group, rows in groups.items()
     }
     print(json.dumps(result, indent=2))
@@ -72,13 +71,6 @@ def _member_answers(run: Path, texts: list[str], languages: NDArray[np.str_]) ->
             probabilities = panel.probabilities(encoded, "task1", np.arange(len(batch)))
             answers[:, rows[batch]] = probabilities.argmax(axis=2)
     return answers
-
-
-def _interval(statistic: Callable[[Rows], float], rows: Rows, resamples: int) -> dict[str, float]:
-    random = np.random.default_rng(0)
-    values = [statistic(random.choice(rows, len(rows))) for _ in range(resamples)]
-    figures = statistic(rows), *np.quantile(values, [0.025, 0.975])
-    return dict(zip(("value", "low", "high"), (round(float(f), 4) for f in figures), strict=True))
 
 
 if __name__ == "__main__":
