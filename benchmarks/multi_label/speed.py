@@ -2,8 +2,8 @@
 
 Two whole processes run on one of `sets.py`'s folders, with every auxiliary task. The first fills an
 empty cache and stops after one step. The second trains one seed from that cache. The unlabelled
-file is brought up to the recipe's number of posts with pairs of its own texts, so the models are
-good for timing only.
+file is brought up to the recipe's number of posts by shuffling the words of its own, so the models
+are good for timing only.
 """
 
 import json
@@ -21,20 +21,21 @@ from benchmarks.multi_label.sets import read_rows, write_rows
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.tasks import FINEGRAINED
 
-VALIDATION_ROWS = 1500
+SPARE = 1000  # for those that come out as copies, which training drops
 EVERY_TASK = ("labels=data", "seeds=[1]", "cl_pred=true")
 
 
 def main(folder: Path) -> None:
-    wanted, rng = load_recipe(FINEGRAINED).unlabelled.posts, random.Random(0)
+    wanted = load_recipe(FINEGRAINED).unlabelled
     posts = [text for text, _ in read_rows(folder / "unlabelled.tsv")]
-    posts += [" ".join(rng.sample(posts, 2)) for _ in range(wanted)]
+    usable = [post.split() for post in posts if len(post.split()) >= wanted.min_words]
+    rng = random.Random(0)
+    drawn = rng.choices(usable, k=wanted.posts - len(usable) + SPARE)
+    posts += [" ".join(rng.sample(words, len(words))) for words in drawn]
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
-        validation = read_rows(folder / "validation.tsv")[:VALIDATION_ROWS]
         command = [
             *("train", folder / "train.tsv", "--recipe", FINEGRAINED),
-            *("--validation", write_rows(work / "validation.tsv", validation)),
             *("--unlabelled", write_rows(work / "unlabelled.tsv", [(p, "") for p in posts])),
             *("--negatives", folder / "negatives.tsv"),
             *(f"--set=tasks.{FINEGRAINED}.{setting}" for setting in EVERY_TASK),
@@ -44,7 +45,7 @@ def main(folder: Path) -> None:
         seed = _measure([*command, "--run", work / "second"], work / "cache")
         stored = sum(file.stat().st_size for file in (work / "cache").rglob("*") if file.is_file())
     result = {
-        "unlabelled_posts": wanted,
+        "unlabelled_posts": wanted.posts,
         "preparing": preparing,
         "one_seed": seed,
         "speedup_from_sharing": round(1 + preparing["seconds"] / seed["seconds"], 2),

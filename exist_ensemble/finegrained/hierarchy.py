@@ -3,15 +3,12 @@
 import torch
 from torch import nn
 
+from exist_ensemble.finegrained.lstm import lstm_states
 from exist_ensemble.recipe import Hierarchy
 
 
 class AttentiveLSTM(nn.Module):
-    """A biLSTM under Yang et al.'s attention, over sequences that lie end to end.
-
-    Each direction has its own LSTM, and reads its padding last. That gives a packed biLSTM's
-    result through the CPU's fused kernel, which packed sequences cannot use.
-    """
+    """A biLSTM under Yang et al.'s attention, over sequences that lie end to end."""
 
     def __init__(self, width: int, size: int, attention_size: int) -> None:
         super().__init__()
@@ -22,26 +19,19 @@ class AttentiveLSTM(nn.Module):
         )
 
     def forward(self, steps: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
-        starts, order = lengths.cumsum(0) - lengths, lengths.argsort(stable=True)
-        groups = order.tensor_split(_cheapest_cut(lengths[order]))
-        vectors = torch.cat([self._read(steps, starts[rows], lengths[rows]) for rows in groups])
-        return vectors[order.argsort()]
-
-    def _read(
-        self, steps: torch.Tensor, starts: torch.Tensor, lengths: torch.Tensor
-    ) -> torch.Tensor:
-        positions, last = (
-            torch.arange(int(lengths.max()), device=steps.device),
-            lengths[:, None] - 1,
-        )
-        onward = positions.minimum(last)
-        reverse = last - onward
-        ahead, _ = self.ahead(steps[starts[:, None] + onward])
-        back, _ = self.back(steps[starts[:, None] + reverse])
-        states = torch.cat([ahead, back.gather(1, reverse[..., None].expand_as(back))], dim=2)
-        scores = self.attention(states).masked_fill((positions > last)[..., None], -torch.inf)
-        vectors: torch.Tensor = (scores.softmax(dim=1) * states).sum(dim=1)
-        return vectors
+        # Packed order: every sequence's first step, the longest sequence first, then the second.
+        order = lengths.argsort(descending=True, stable=True)
+        present = torch.arange(int(lengths.max()), device=steps.device)[:, None] < lengths[order]
+        position, rank = present.nonzero(as_tuple=True)
+        sequence, batch_sizes, ends = order[rank], present.sum(dim=1).cpu(), lengths.cumsum(0)
+        onward, reverse = (ends - lengths)[sequence] + position, ends[sequence] - 1 - position
+        ahead = lstm_states(self.ahead, steps.index_select(0, onward), batch_sizes)
+        back = lstm_states(self.back, steps.index_select(0, reverse), batch_sizes)
+        states = torch.cat([ahead, back.index_select(0, reverse.argsort()[onward])], dim=1)
+        scores = torch.full(present.shape, -torch.inf, device=steps.device)
+        scores[position, rank] = self.attention(states).squeeze(1).float()
+        weighted = scores.softmax(dim=0)[position, rank, None] * states
+        return weighted.new_zeros(len(lengths), states.shape[1]).index_add(0, sequence, weighted)
 
 
 class HierarchicalEncoder(nn.Module):
@@ -90,9 +80,3 @@ def hierarchical_classifier(
     """What a member saves: the encoder, and the main task's head."""
     encoder = HierarchicalEncoder(settings, *sizes)
     return nn.ModuleDict({"encoder": encoder, "head": nn.Linear(encoder.size, labels)})
-
-
-def _cheapest_cut(lengths: torch.Tensor) -> list[int]:
-    """Where to cut rising lengths in two so as to pad least, if that saves a second call's cost."""
-    saved = torch.arange(1, len(lengths) + 1, device=lengths.device) * (lengths[-1] - lengths)
-    return [int(saved.argmax()) + 1] if saved.max() > 128 else []
