@@ -57,7 +57,9 @@ def main(folder: Path) -> None:
 def _measure(arguments: list[object], cache: Path) -> dict[str, float]:
     command = [sys.executable, "-m", "exist_ensemble", *map(str, arguments)]
     start = time.perf_counter()
-    child = os.posix_spawn(sys.executable, command, os.environ | {"HF_ASSETS_CACHE": str(cache)})
+    environment = os.environ | {"HF_ASSETS_CACHE": str(cache)}
+    to_stderr = [(os.POSIX_SPAWN_DUP2, 2, 1)]
+    child = os.posix_spawn(sys.executable, command, environment, file_actions=to_stderr)
     _, status, usage = os.wait4(child, 0)
     if status:
         raise typer.Exit(1)
