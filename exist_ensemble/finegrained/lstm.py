@@ -23,7 +23,7 @@ def lstm_states(lstm: nn.LSTM, inputs: torch.Tensor, batch_sizes: torch.Tensor) 
     else:
         input_weight, weight, input_bias, bias = lstm.parameters()
         gates = linear(inputs, input_weight, input_bias + bias)
-        states = _Recurrence.apply(gates, weight.to(gates.dtype), batch_sizes)
+        states = _Recurrence.apply(gates, weight.to(gates.dtype), batch_sizes)  # type: ignore[no-untyped-call]
     return states
 
 
