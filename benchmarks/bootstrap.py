@@ -1,6 +1,6 @@
-"""A statistic of some rows, with the middle 95% of its values on bootstrap resamples of them."""
+"""Statistics of some rows, with the middle 95% of their values on bootstrap resamples."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,14 @@ from numpy.typing import NDArray
 Rows = NDArray[np.intp]
 
 
-def interval(statistic: Callable[[Rows], float], rows: Rows, resamples: int) -> dict[str, float]:
+def intervals(
+    statistics: Callable[[Rows], Mapping[str, float]], rows: Rows, resamples: int
+) -> dict[str, dict[str, float]]:
     random = np.random.default_rng(0)
-    values = [statistic(random.choice(rows, len(rows))) for _ in range(resamples)]
-    figures = statistic(rows), *np.quantile(values, [0.025, 0.975])
-    return dict(zip(("value", "low", "high"), (round(float(f), 4) for f in figures), strict=True))
+    drawn = [statistics(random.choice(rows, len(rows))) for _ in range(resamples)]
+    result = {}
+    for name, value in statistics(rows).items():
+        low, high = np.quantile([each[name] for each in drawn], [0.025, 0.975])
+        figures = {"value": value, "low": low, "high": high}
+        result[name] = {key: round(float(figure), 4) for key, figure in figures.items()}
+    return result

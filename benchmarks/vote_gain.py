@@ -5,14 +5,13 @@ variation between trainings.
 """
 
 import json
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import typer
 from numpy.typing import NDArray
 
-from benchmarks.bootstrap import Rows, interval
+from benchmarks.bootstrap import Rows, intervals
 from exist_ensemble.data.labels import read_labels
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
@@ -39,20 +38,21 @@ def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None
     languages = np.array([post.language for post in posts])
     members_right = _member_answers(run, [post.text for post in posts], languages) == truth["task1"]
     vote_right = answers["task1"] == truth["task1"]
-    statistics: dict[str, Callable[[Rows], float]] = {
-        "task1_accuracy": lambda rows: vote_right[rows].mean(),
-        "task1_mean_member": lambda rows: members_right[:, rows].mean(),
-        "task1_vote_gain": lambda rows: vote_right[rows].mean() - members_right[:, rows].mean(),
-        "task2_macro_f1": lambda rows: overall(
-            truth["task2"][rows], answers["task2"][rows], range(len(TASKS["task2"].labels))
-        )["macro_f1"],
-    }
+
+    def statistics(rows: Rows) -> dict[str, float]:
+        vote, member = vote_right[rows].mean(), members_right[:, rows].mean()
+        labels = range(len(TASKS["task2"].labels))
+        task2 = overall(truth["task2"][rows], answers["task2"][rows], labels)
+        return {
+            "task1_accuracy": vote,
+            "task1_mean_member": member,
+            "task1_vote_gain": vote - member,
+            "task2_macro_f1": task2["macro_f1"],
+        }
+
     groups = {"all": np.arange(len(posts))}
     groups |= {language: np.flatnonzero(languages == language) for language in sorted({*languages})}
-    result = {
-        group: {name: interval(of, rows, resamples) for name, of in statistics.items()}
-        for group, rows in groups.items()
-    }
+    result = {group: intervals(statistics, rows, resamples) for group, rows in groups.items()}
     print(json.dumps(result, indent=2))
 
 

@@ -1,11 +1,12 @@
 """Score predictions against a gold file, matching rows by id."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from exist_ensemble.data.labels import label_names, read_label_sets, read_labels
 from exist_ensemble.data.language import language_code
@@ -49,13 +50,13 @@ def task_tables(file: str | Path) -> Mapping[str, Table]:
     return {name: table for name in TASK_NAMES if name in table.columns}
 
 
-def _score(name: str, predictions: Table, gold: Table, breakdown: bool) -> dict[str, Any]:
-    overall: Callable[..., dict[str, Any]]
-    by_class: Callable[..., object]
+def aligned(
+    name: str, predictions: Table, gold: Table
+) -> tuple[Sequence[str], NDArray[Any], NDArray[Any]]:
+    """A task's labels, its gold answers, and the predicted ones in the gold's order."""
     if name in TASKS:
         labels = TASKS[name].labels
         truth, predicted = (np.array(read_labels(t, TASKS[name])) for t in (gold, predictions))
-        overall, by_class = partial(metrics.overall, labels=labels), metrics.by_class
     else:
         taxonomy = _taxonomy(label_names(predictions), label_names(gold))
         labels = labels_of(taxonomy)
@@ -65,8 +66,17 @@ def _score(name: str, predictions: Table, gold: Table, breakdown: bool) -> dict[
             )
             for t in (gold, predictions)
         )
+    return labels, truth, predicted[_gold_order(predictions, gold)]
+
+
+def _score(name: str, predictions: Table, gold: Table, breakdown: bool) -> dict[str, Any]:
+    labels, truth, predicted = aligned(name, predictions, gold)
+    overall: Callable[..., dict[str, Any]]
+    by_class: Callable[..., object]
+    if name in TASKS:
+        overall, by_class = partial(metrics.overall, labels=labels), metrics.by_class
+    else:
         overall, by_class = metrics.of_label_sets, metrics.by_label
-    predicted = predicted[_gold_order(predictions, gold)]
     scores: dict[str, Any] = overall(truth, predicted)
     if breakdown:
         languages = [language_code(record.cells.get("language", "")) for record in gold.records]
