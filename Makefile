@@ -29,7 +29,7 @@ help:
 	echo 'make demo                       train, predict and evaluate on the bundled sample'
 	echo 'make train-task1 train-task2    [TRAIN=file RECIPE=name RUN=dir SET="key=value ..."]'
 	echo 'make train-finegrained          [the same, and UNLABELLED=file NEGATIVES=file VALIDATION=file]'
-	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir]'
+	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir THRESHOLD=0.5]'
 	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir]'
 	echo 'make test                       lint, types and tests'
 
@@ -52,7 +52,8 @@ predict: $(INSTALLED)
 	$(if $(last_run),,$(error No run has been trained here. Run `make train-task1` first, or give RUN=dir))
 	echo $(call quote,Run: $(last_run). Data: $(or $(TEST),the bundled sample).)
 	$(launch) predict $(if $(TEST),$(call quote,$(TEST))) --run $(call quote,$(last_run)) \
-		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT))
+		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT)) \
+		$(if $(THRESHOLD),--threshold $(call quote,$(THRESHOLD)))
 
 evaluate: $(INSTALLED)
 	$(if $(submission),,$(error $(OUT) has no submission from the team $(TEAM). Run `make predict` first, or give its TEAM and OUT))

@@ -1,4 +1,4 @@
-"""One epoch of full BERT-base fine-tuning: this package beside the plain script.
+"""Full BERT-base fine-tuning: this package beside the plain script.
 
 Both get the same normalised English rows and split. Each is timed from loading the backbone to
 a validated, saved model. They take turns, so that a drift in the machine's speed touches all.
@@ -28,18 +28,22 @@ from exist_ensemble.recipe import load_recipe
 
 
 def main(
-    train: Path, backbone: str = "google-bert/bert-base-uncased", rows: int = 640, rounds: int = 2
+    train: Path,
+    backbone: str = "google-bert/bert-base-uncased",
+    rows: int = 640,
+    epochs: int = 1,
+    rounds: int = 2,
 ) -> None:
     one_member = {
         "backbones": {"en": backbone},
         "tasks": {"task1": {"seeds": [1]}},
-        "training.num_train_epochs": 1,
+        "training.num_train_epochs": epochs,
     }
     recipe = load_recipe("paper", one_member)
-    open_backbone(recipe, "en")  # nor downloading
     with TemporaryDirectory() as folder:
         file = _english_rows(train, rows, Path(folder, "rows.csv"))
         plan = plan_ensemble(Sources(file), recipe, ["task1"])
+        open_backbone(plan.lessons[0].member.base, None)  # nor downloading
 
         def ours(bf16: bool) -> None:
             with TemporaryDirectory() as run:
@@ -47,9 +51,7 @@ def main(
                 exist_ensemble.train(file, run=run, recipe="paper", overrides=overrides)
 
         contestants: dict[str, Callable[[], object]] = {
-            "plain": partial(
-                train_plainly, backbone, plan.texts["en"], plan.lessons[0], num_train_epochs=1
-            ),
+            "plain": partial(train_plainly, plan.rows, plan.lessons[0], num_train_epochs=epochs),
             "ours": partial(ours, bf16=True),
             "ours_fp32": partial(ours, bf16=False),
         }
@@ -60,7 +62,13 @@ def main(
                 contestant()
                 seconds[name].append(round(time.perf_counter() - start, 1))
     speedup = {name: round(mean(seconds["plain"]) / mean(seconds[name]), 2) for name in seconds}
-    result = {"backbone": backbone, "rows": rows, "seconds": seconds, "speedup": speedup}
+    result = {
+        "backbone": backbone,
+        "rows": rows,
+        "epochs": epochs,
+        "seconds": seconds,
+        "speedup": speedup,
+    }
     print(json.dumps(hardware() | result, indent=2))
 
 

@@ -16,6 +16,7 @@ from transformers import (
     TrainingArguments,
 )
 
+from exist_ensemble.data.labelled import Row
 from exist_ensemble.members.member import Lesson
 
 BATCH_SIZE = TrainingArguments.per_device_train_batch_size
@@ -35,15 +36,16 @@ class _Clock(TrainerCallback):
         self.step_ends.append(time.perf_counter())
 
 
-def train_plainly(backbone: str, texts: Sequence[str], lesson: Lesson, **length: int) -> Timing:
+def train_plainly(rows: Sequence[Row], lesson: Lesson, **length: int) -> Timing:
     """Load, train for `length` (epochs or steps), validate once and save."""
+    backbone = lesson.member.base.backbone
     tokenizer = AutoTokenizer.from_pretrained(backbone)
     model = AutoModelForSequenceClassification.from_pretrained(
         backbone, num_labels=len(lesson.member.task.classes)
     )
 
     def dataset(targets: Mapping[int, int]) -> Dataset:
-        tokens = tokenizer([texts[row] for row in targets], truncation=True)
+        tokens = tokenizer([rows[row].text for row in targets], truncation=True)
         return Dataset.from_dict({**tokens, "label": list(targets.values())})
 
     clock = _Clock()

@@ -1,7 +1,8 @@
-"""What the task 1 vote gains over its mean member, and the submission's scores with intervals.
+"""A submission's scores by language and source, its calibration, and what the vote adds.
 
 Intervals are the middle 95% of bootstrap resamples of the gold rows. They leave out the
-variation between trainings.
+variation between trainings. Resampling adds noise, which calibration error counts as error, so
+that figure's interval leans high.
 """
 
 import json
@@ -9,68 +10,56 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from numpy.typing import NDArray
 
 from benchmarks.bootstrap import Rows, intervals
-from exist_ensemble.data.labels import read_labels
-from exist_ensemble.data.normalise import normalise
-from exist_ensemble.data.posts import posts_of, read_input
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.ensemble.predictor import Predictor
-from exist_ensemble.members.batches import inference_batches
-from exist_ensemble.scoring.metrics import overall
-from exist_ensemble.submission.exist2021 import read_submission
+from benchmarks.polls import poll_members
+from exist_ensemble.data.table import read_table
+from exist_ensemble.ensemble.manifest import read_manifest
+from exist_ensemble.scoring.evaluation import aligned, task_tables
+from exist_ensemble.scoring.metrics import calibration_error, overall
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 
 
 def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
-    table, submitted = read_input(gold), read_submission(submission)
-    posts = posts_of(table)
-    if any(file.ids() != table.ids() for file in submitted.values()):
-        raise typer.BadParameter(f"{submission} does not have the rows of {gold}, in their order.")
-    truth, answers = (
-        {
-            name: np.array([task.labels.index(label) for label in read_labels(tables[name], task)])
-            for name, task in TASKS.items()
-        }
-        for tables in (dict.fromkeys(TASKS, table), submitted)
-    )
-    languages = np.array([post.language for post in posts])
-    members_right = _member_answers(run, [post.text for post in posts], languages) == truth["task1"]
-    vote_right = answers["task1"] == truth["task1"]
+    submitted, truth = task_tables(submission), task_tables(gold)
+    (_, *task1), (labels, *task2) = (aligned(name, submitted[name], truth[name]) for name in TASKS)
+    vote_right = task1[0] == task1[1]
+    polls, part = poll_members(run, gold), read_manifest(run).parts[ENSEMBLE]
+    answers = polls.answers({name: part.rule(name) for name in TASKS})
+    members_right = {  # NaN in a language that the member does not cover
+        seat: np.where(np.isnan(said[:, 0]), np.nan, said.argmax(axis=1) == polls.gold["task1"])
+        for seat, said in polls.said["task1"].items()
+    }
+    mean_member = np.nanmean(list(members_right.values()), axis=0)
 
     def statistics(rows: Rows) -> dict[str, float]:
-        vote, member = vote_right[rows].mean(), members_right[:, rows].mean()
-        labels = range(len(TASKS["task2"].labels))
-        task2 = overall(truth["task2"][rows], answers["task2"][rows], labels)
         return {
-            "task1_accuracy": vote,
-            "task1_mean_member": member,
-            "task1_vote_gain": vote - member,
-            "task2_macro_f1": task2["macro_f1"],
+            "task1_accuracy": vote_right[rows].mean(),
+            "task1_mean_member": mean_member[rows].mean(),
+            "task1_vote_gain": (vote_right - mean_member)[rows].mean(),
+            "task2_macro_f1": overall(task2[0][rows], task2[1][rows], labels)["macro_f1"],
+            **{
+                f"{name}_calibration_error": calibration_error(
+                    each.confidence[rows], (each.winners == polls.gold[name])[rows]
+                )
+                for name, each in answers.items()
+            },
         }
 
-    groups = {"all": np.arange(len(posts))}
-    groups |= {language: np.flatnonzero(languages == language) for language in sorted({*languages})}
+    sources = np.array([r.cells.get("source", "") for r in read_table(gold, ("source",)).records])
+    groups = {"all": np.arange(len(polls))}
+    for column in (polls.languages, sources):
+        groups |= {str(v): np.flatnonzero(column == v) for v in np.unique(column) if v}
     result = {group: intervals(statistics, rows, resamples) for group, rows in groups.items()}
-    print(json.dumps(result, indent=2))
-
-
-def _member_answers(run: Path, texts: list[str], languages: NDArray[np.str_]) -> Rows:
-    """Members x rows, each row answered by its own language's members."""
-    manifest = usable_manifest(run)
-    predictor, part = Predictor(run, manifest), manifest.parts[ENSEMBLE]
-    recipe = part.recipe
-    answers = np.full((len(recipe.tasks["task1"].seeds), len(texts)), -1)
-    for language in part.languages:
-        panel, rows = predictor.panel(ENSEMBLE, language), np.flatnonzero(languages == language)
-        normalised = [normalise(texts[row], recipe.normalisation) for row in rows]
-        tokens, _ = panel.prepare(normalised)
-        for batch in inference_batches(tokens, predictor.process.device):
-            encoded = panel.encode([tokens[index] for index in batch])
-            probabilities = panel.probabilities(encoded, "task1", np.arange(len(batch)))
-            answers[:, rows[batch]] = probabilities.argmax(axis=2)
-    return answers
+    members = {
+        language: {
+            seat: round(float(right[groups[language]].mean()), 4)
+            for seat, right in members_right.items()
+            if not np.isnan(right[groups[language][0]])
+        }
+        for language in np.unique(polls.languages).tolist()
+    }
+    print(json.dumps(result | {"task1_accuracy_by_member": members}, indent=2))
 
 
 if __name__ == "__main__":

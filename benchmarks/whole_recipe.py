@@ -40,8 +40,8 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
 
     plan = plan_ensemble(Sources(train), load_recipe(recipe), ["task1", "task2"])
     kinds: dict[str, list[Lesson]] = {}
-    for lesson in plan.lessons:
-        kinds.setdefault(f"{lesson.member.task.name}/{lesson.member.language}", []).append(lesson)
+    for lesson in (each for each in plan.lessons if not each.member.base.is_ngrams):
+        kinds.setdefault(f"{lesson.member.task.name}/{lesson.member.base.name}", []).append(lesson)
     plain = {
         kind: round(len(ls) * _plain_seconds(plan, ls[0], steps)) for kind, ls in kinds.items()
     }
@@ -57,18 +57,16 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
 
 
 def _plain_seconds(plan: Plan, lesson: Lesson, steps: int) -> float:
-    recipe, member = plan.part.recipe, lesson.member
     validated = dict(islice(lesson.validation.items(), steps * BATCH_SIZE))
     timing = train_plainly(
-        recipe.backbones[member.language],
-        plan.texts[member.language],
+        plan.rows,
         replace(lesson, validation=validated),
         max_steps=WARM_UP_STEPS + steps,
     )
     step = (timing.step_ends[-1] - timing.step_ends[WARM_UP_STEPS - 1]) / steps
     epoch = step * math.ceil(len(lesson.training) / BATCH_SIZE)
     validation = timing.validation_seconds * len(lesson.validation) / len(validated)
-    return (epoch + validation) * recipe.tasks[member.task.name].training.num_train_epochs
+    return (epoch + validation) * lesson.member.training.num_train_epochs
 
 
 if __name__ == "__main__":

@@ -96,15 +96,19 @@ def predict(
     text: Annotated[
         list[str] | None, typer.Option(help="Answer this text instead of a file. Repeatable.")
     ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="Call a post sexist if its score is above P.")
+    ] = None,
 ) -> None:
     """Label a file of posts, or a text."""
     if text and (file or out or team):
         raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
     if text:
-        print("\n\n".join(map(_readable, exist_ensemble.load(run).predict(text))))
+        predictions = exist_ensemble.load(run).predict(text, threshold=threshold)
+        print("\n\n".join(map(_readable, predictions)))
     elif out:
         for path in predict_file(
-            file and file.expanduser(), run.expanduser(), out.expanduser(), team
+            file and file.expanduser(), run.expanduser(), out.expanduser(), team, threshold
         ):
             print(path)
     else:

@@ -29,6 +29,10 @@ class Task:
             return (self.parent.otherwise, *self.classes)
         return self.classes
 
+    def with_parent(self) -> "Task":
+        """The task of a member that answers the parent too, by choosing among all the labels."""
+        return Task(self.name, self.labels)
+
 
 SEXIST = Parent("task1", label="sexist", otherwise="non-sexist")
 
@@ -55,3 +59,4 @@ TASK_NAMES = (*TASKS, FINEGRAINED)
 ENSEMBLE = "ensemble"
 PARTS = {ENSEMBLE: tuple(TASKS), FINEGRAINED: (FINEGRAINED,)}
 """The tasks that are trained together. A run's parts have their own recipes and data."""
+MEMBER_FOLDERS = {ENSEMBLE: (*TASKS, "+".join(TASKS)), FINEGRAINED: (FINEGRAINED,)}

@@ -97,6 +97,43 @@ def run(tmp_path_factory, train_file, recipe):
     return exist_ensemble.train(train_file, recipe=recipe, run=tmp_path_factory.mktemp("run"))
 
 
+@pytest.fixture(scope="session")
+def mixed_recipe(tmp_path_factory, backbone):
+    """Members of every kind: for both tasks and languages, and for one of each."""
+    roberta = save_backbone(tmp_path_factory.mktemp("roberta"), "roberta")
+    values = {
+        "members": {
+            "both": {"backbone": str(backbone), "languages": ["en", "es"], "seeds": [1, 2]},
+            "binary": {
+                "backbone": str(roberta),
+                "languages": "en",
+                "tasks": "task1",
+                "trained_layers": None,
+                "training": {"learning_rate": 0.005},
+            },
+            "categories": {"backbone": str(backbone), "languages": "es", "tasks": "task2"},
+        },
+        "tasks": {"task1": {}, "task2": {}},
+        "trained_layers": 1,
+        "holdout": "common",
+        "vote": {"method": "weighted", "calibrate": True, "tune_thresholds": True},
+        "training": {
+            "num_train_epochs": 5,
+            "learning_rate": 0.01,
+            "per_device_train_batch_size": 16,
+            "metric_for_best_model": None,
+        },
+    }
+    path = tmp_path_factory.mktemp("recipe") / "mixed.yaml"
+    path.write_text(yaml.safe_dump(values, sort_keys=False))
+    return path
+
+
+@pytest.fixture(scope="session")
+def mixed_run(tmp_path_factory, train_file, mixed_recipe):
+    return exist_ensemble.train(train_file, recipe=mixed_recipe, run=tmp_path_factory.mktemp("run"))
+
+
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Run the command line in this process, and give its exit status, stdout and stderr."""

@@ -96,6 +96,62 @@ def test_a_bad_file_is_named(tmp_path, text, message):
         load_recipe(tmp_path / "bad.yaml")
 
 
+def test_a_member_inherits_from_its_last_task_and_then_the_recipe(mixed_recipe):
+    own = {"tasks.task2.seeds": [7], "tasks.task2.training.num_train_epochs": 9}
+    found = {
+        name: (m.tasks, m.seeds, m.trained_layers, m.training.num_train_epochs)
+        for name, m in load_recipe(mixed_recipe, own).members.items()
+    }
+    assert found == {
+        "both": (("task1", "task2"), (1, 2), 1, 9),
+        "binary": (("task1",), (1,), None, 5),
+        "categories": (("task2",), (7,), 1, 9),
+    }
+
+
+def test_a_shared_override_reaches_every_member_unless_it_is_overridden_too(mixed_recipe):
+    overrides = {"members.both.trained_layers": 3, "trained_layers": 2, "training.learning_rate": 1}
+    members = load_recipe(mixed_recipe, overrides).members.values()
+    assert [(m.trained_layers, m.training.learning_rate) for m in members] == [
+        (3, 1),
+        (2, 1),
+        (2, 1),
+    ]
+
+
+def test_without_task2_members_for_both_tasks_serve_task1(mixed_recipe):
+    recipe = load_recipe(mixed_recipe, {"tasks.task2": None, "members.categories": None})
+    assert [member.tasks for member in recipe.members.values()] == [("task1",)] * 2
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"members.both": None}, "no member answers task1 in 'es'"),
+        ({"members.both.tasks": ["task"]}, "members.both.tasks: 'task'. Did you mean"),
+        ({"members.both.backbones": "x"}, "Did you mean 'backbone'"),
+        ({"members.both.languages": []}, "members.both.languages"),
+        ({"members.a/b": {"backbone": "x", "languages": "en"}}, "pattern"),
+        ({"members.en": {"backbone": "x", "languages": "en"}, "backbones.en": "x"}, "Rename"),
+        ({"holdout": "own"}, "Set holdout to common"),
+        ({"holdout": 1}, "2 to 20 folds; found 1"),
+        ({"holdout": "folds"}, "2 to 20 folds; found 'folds'"),
+        ({"vote.method": "majority"}, "no threshold to tune"),
+        ({"tasks": {"finegrained": {}}}, "members applies to task1 and task2"),
+        ({"tasks.finegrained": {}}, "backbones: Field required"),
+    ],
+)
+def test_a_bad_ensemble_is_named(mixed_recipe, overrides, message):
+    with pytest.raises(ExistError, match=message):
+        load_recipe(mixed_recipe, overrides)
+
+
+def test_each_part_of_a_mixed_recipe_survives_json(mixed_recipe):
+    whole = load_recipe(mixed_recipe, {"tasks.finegrained": {}, "backbones.en": "x"})
+    for part in (whole.part("ensemble"), whole.part("finegrained")):
+        assert Recipe.model_validate_json(part.model_dump_json()).model_dump() == part.model_dump()
+
+
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(ExistError, match="Did you mean 'paper'"):
         load_recipe("papr")

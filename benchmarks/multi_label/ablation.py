@@ -106,7 +106,7 @@ class Experiment:
         """Members x texts x labels. Runs that have the same encoder read a text once."""
         predictor = Predictor(run, usable_manifest(run))
         encoder = next(run.glob("finegrained/en/*/encoder/model.safetensors")).read_bytes()
-        panel: Any = predictor.panel(FINEGRAINED, "en")
+        [panel] = predictor.voters(FINEGRAINED, "en").panels.values()
         if (key := (sha256(encoder).hexdigest(), *texts)) not in self._features:
             self._features[key] = panel.encode(panel.prepare(texts)[0])
         features = self._features[key]

@@ -7,20 +7,18 @@ from pathlib import Path
 
 from langdetect import PROFILES_DIRECTORY, DetectorFactory, LangDetectException
 
-from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.normalise import WORDS_ONLY, normalise
 from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.recipe import Normalisation
 
 _NAMES = {
     **dict.fromkeys(("english", "inglés", "ingles"), "en"),
     **dict.fromkeys(("spanish", "español", "espanol", "castellano"), "es"),
 }
-_WORDS_ONLY = Normalisation(mention="", url="")
 
 
 def language_code(cell: str) -> str:
     """`ES`, `es-MX` and `Spanish` are all `es`."""
-    name = re.sub(r"(?<=\w)[-_].*", "", normalise(cell, _WORDS_ONLY).lower())
+    name = re.sub(r"(?<=\w)[-_].*", "", normalise(cell, WORDS_ONLY).lower())
     return _NAMES.get(name, name)
 
 
@@ -39,7 +37,7 @@ def detect_language(text: str, languages: Sequence[str]) -> str:
         return languages[0]
     detector = _detectors(tuple(languages)).create()
     # langdetect skips words written in capitals, and many posts are shouted.
-    detector.append(normalise(text[: detector.max_text_length], _WORDS_ONLY).lower())
+    detector.append(normalise(text[: detector.max_text_length], WORDS_ONLY).lower())
     try:
         return language_code(detector.detect())
     except LangDetectException:

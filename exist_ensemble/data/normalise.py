@@ -14,6 +14,7 @@ _MENTIONS = re.compile(r"(?<!\w)@\w+(?:\s*@\w+)*")
 # Without the semicolon, `html.unescape` would read the "&not" of "black&not white" as an entity.
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _HALF_EMOJI = re.compile("[\ud800-\udfff]")  # JSON can hold these; tokenisers cannot
+WORDS_ONLY = Normalisation(mention="", url="")
 
 
 def normalise(text: str, rules: Normalisation) -> str:
@@ -23,3 +24,9 @@ def normalise(text: str, rules: Normalisation) -> str:
     mention = _MENTIONS if rules.merge_mentions else _MENTION
     pieces = (mention.sub(lambda _: rules.mention, piece) for piece in _URL.split(text))
     return " ".join(f" {rules.url} ".join(pieces).split())
+
+
+def wording(text: str) -> str:
+    """What copies of a post have in common: its words, whatever their case and punctuation."""
+    plain = normalise(text, WORDS_ONLY).casefold()
+    return " ".join(re.findall(r"\w+", plain)) or plain

@@ -13,8 +13,8 @@ from exist_ensemble.ensemble.manifest import MANIFEST_FILE, Manifest, MemberEntr
 from exist_ensemble.ensemble.part import Part
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import drafting
-from exist_ensemble.members.member import VALIDATION_FILE, Member, Validation
-from exist_ensemble.tasks import PARTS, TASK_NAMES
+from exist_ensemble.members.member import VALIDATION_FILE, Base, Member, Validation
+from exist_ensemble.tasks import MEMBER_FOLDERS, TASK_NAMES
 
 
 @dataclass(frozen=True)
@@ -29,26 +29,34 @@ class RunFolder:
     def checkpoints(self, part: str, member: Member) -> Path:
         return self._work / part / "checkpoints" / member.path
 
-    def frozen(self, part: str, language: str) -> Path:
-        return self._work / part / "frozen" / f"{language}.safetensors"
+    def frozen(self, part: str, base: Base) -> Path:
+        return self._work / part / "frozen" / f"{base.name}.safetensors"
 
-    def adapted(self, part: str, language: str) -> Path:
-        return self._work / part / "adapted" / language
+    def adapted(self, part: str, base: Base) -> Path:
+        return self._work / part / "adapted" / base.name
 
     def missing_files(self, member: Member) -> list[str]:
         files = (f"{member.path}/{name}" for name in (*member.files, VALIDATION_FILE))
         return [file for file in files if not (self.path / file).is_file()]
 
+    def complete_tasks(self, part: Part) -> list[str]:
+        """The part's tasks that have all of their members."""
+        tasks = part.recipe.tasks
+        return [t for t in tasks if not any(map(self.missing_files, part.members_of([t])))]
+
     def resumes(self, name: str, wanted: Part, overwrite: bool) -> bool:
         """Whether `wanted` continues the part `name` here, or starts it afresh. Changes nothing."""
         if not (existing := self._manifest().parts.get(name)):
             return False
-        if (differences := existing.differences(wanted)) and not overwrite:
+        differences = existing.differences(wanted)
+        same_members = all(key.startswith("vote.") for key in differences)
+        if differences and not overwrite:
+            replaced = "its vote, and keep its members," if same_members else "that run"
             raise ExistError(
                 f"{self.path} holds a run that differs in {listed(differences, most=4)}. Train "
-                "into another folder, or replace that run with --overwrite (make: OVERWRITE=1)."
+                f"into another folder, or replace {replaced} with --overwrite (make: OVERWRITE=1)."
             )
-        return not differences
+        return same_members
 
     def _manifest(self) -> Manifest:
         """The run here, or an empty one where a run may be started."""
@@ -88,20 +96,25 @@ class RunFolder:
         manifest = self._manifest()
         if not self.resumes(name, wanted, overwrite):
             manifest = manifest.with_part(name, None).with_part(name, wanted)
-            for path in (*(self.path / task for task in PARTS[name]), self._work / name):
+            for path in (*(self.path / task for task in MEMBER_FOLDERS[name]), self._work / name):
                 self._discard(path)
-        unfinished = {m.task.name for m in manifest.members_of(tasks) if self.missing_files(m)}
+        lacking = [member for member in manifest.members_of(tasks) if self.missing_files(member)]
+        started = {*tasks, *manifest.tasks}
+        unfinished = {task for member in lacking for task in member.serves if task in started}
         self._write(manifest, dict.fromkeys(sorted(unfinished), "training"))
 
     def drafting(self, member: Member) -> AbstractContextManager[Path]:
         self._discard(self.path / member.path)  # one that has lost a file is being trained again
         return drafting(self.path / member.path, beside=self._work / "drafts")
 
-    def finish(self, name: str, tasks: list[str], thresholds: dict[str, float]) -> None:
-        """Mark the tasks as trained, and delete what no later training will need."""
+    def finish(self, name: str, tasks: list[str], conclusion: dict[str, object]) -> None:
+        """Mark the tasks as trained, update the part, and delete what no training will need."""
         manifest = read_manifest(self.path)
-        part = manifest.parts[name].model_copy(update={"thresholds": thresholds})
-        manifest = self._write(manifest.with_part(name, part), dict.fromkeys(tasks, "trained"))
+        part = manifest.parts[name].model_copy(update=conclusion)
+        # A member that serves both tasks may have completed the other one too.
+        whole = [t for t in manifest.tasks if t in self.complete_tasks(part)]
+        states = dict.fromkeys([*tasks, *whole], "trained")
+        manifest = self._write(manifest.with_part(name, part), states)
         trained = {*manifest.in_state("trained")}
         done = [each for each, part in manifest.parts.items() if trained >= {*part.recipe.tasks}]
         spent = ["drafts", *done, *(f"{name}/checkpoints/{task}" for task in tasks)]

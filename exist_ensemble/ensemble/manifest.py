@@ -15,7 +15,7 @@ from exist_ensemble.recipe import describe
 from exist_ensemble.tasks import ENSEMBLE, PARTS, TASK_NAMES
 
 MANIFEST_FILE = "run.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class MemberEntry(BaseModel):
@@ -62,7 +62,9 @@ def read_manifest(run: Path) -> Manifest:
                 f"{run} comes from a newer release: it has format_version {found}, and this one "
                 f"reads up to {FORMAT_VERSION}. Upgrade exist-ensemble."
             )
-        return Manifest.model_validate(_from_format_1(values) if found == 1 else values)
+        values = _from_format_1(values) if found == 1 else values
+        # Format 2 lacks only keys whose defaults keep its meaning.
+        return Manifest.model_validate(values | {"format_version": FORMAT_VERSION})
     except (ValueError, TypeError, KeyError) as error:
         cause = describe(error) if isinstance(error, ValidationError) else "it is not a run's JSON."
         raise ExistError(f"{path} is damaged: {cause} Copy it again, or train anew.") from error

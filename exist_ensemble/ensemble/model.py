@@ -25,11 +25,16 @@ class Model:
         return self._repr
 
     def predict(
-        self, texts: Iterable[str], *, languages: str | Iterable[str | None] | None = None
+        self,
+        texts: Iterable[str],
+        *,
+        languages: str | Iterable[str | None] | None = None,
+        threshold: float | None = None,
     ) -> list[Prediction]:
         """One prediction for each text, in order.
 
         `languages` is one language for all the texts, or one for each. A missing one is detected.
+        With a `threshold`, a text is sexist if its score is above it, whatever the run's own rule.
         """
         texts = [texts] if isinstance(texts, str) else list(texts)
         if languages is None or isinstance(languages, str):
@@ -44,7 +49,7 @@ class Model:
                 raise ExistError(f"{origin} should be a string, found {text!r:.60}.")
             code = language_code(language) if isinstance(language, str) else ""
             posts.append(Post(str(index), text, code, origin))
-        return list(self._predictor.predict(posts))
+        return list(self._predictor.predict(posts, threshold))
 
 
 def load(run: str | Path) -> Model:
@@ -61,8 +66,8 @@ def usable_manifest(run: Path) -> Manifest:
     if not trained:
         raise ExistError(f"The run {run} is incomplete: its training has not finished. {again}")
     members = manifest.members_of(trained)
-    for task in (member.task for member in members):
-        if (parent := task.parent) and parent.task not in trained:
+    for task in (part.task(t) for part in manifest.parts.values() for t in part.recipe.tasks):
+        if task.name in trained and (parent := task.parent) and parent.task not in trained:
             raise ExistError(
                 f"The run {run} is incomplete: {task.name} is applied after {parent.task}, which "
                 f"it lacks. Train it with `make train-{parent.task}` or --task {parent.task}."

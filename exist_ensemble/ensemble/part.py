@@ -1,19 +1,14 @@
 """One part of a run: the tasks that were trained from one recipe and one set of data."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from importlib.metadata import version
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from exist_ensemble.members.member import (
-    ENCODER_FOLDER,
-    GLOVE_FILES,
-    HIERARCHY_FILE,
-    MODEL_FILES,
-    PROBABILITIES_FILE,
-    Member,
-)
+from exist_ensemble.ensemble.lineup import lineup
+from exist_ensemble.ensemble.vote import Rule
+from exist_ensemble.members.member import Member
 from exist_ensemble.recipe import LanguageCode, Recipe
 from exist_ensemble.tasks import FINEGRAINED, SEXIST, TASKS, Task
 
@@ -28,7 +23,11 @@ class Part(BaseModel):
     languages: tuple[LanguageCode, ...] = Field(min_length=1)
     labels: dict[str, tuple[str, ...]]
     thresholds: dict[str, float] = {}
-    """By label, where they were chosen on validation. Otherwise they are 0.5."""
+    """The multi-label task's, where they were chosen on validation. Otherwise they are 0.5."""
+    rules: dict[str, Rule] = {}
+    """Each task's vote, where there were held-out rows to fit it to."""
+    validation: dict[str, dict[str, int | float]] = {}
+    """Each task's scores on those rows, for the whole ensemble."""
     data_sha256: str
     versions: dict[str, str] = Field(default_factory=lambda: {n: version(n) for n in _LIBRARIES})
 
@@ -42,30 +41,20 @@ class Part(BaseModel):
         """The language whose members answer for `language`. The multi-label task has one set."""
         return self.languages[0] if FINEGRAINED in self.recipe.tasks else language
 
-    def members_of(self, tasks: Iterable[str]) -> list[Member]:
-        names = [name for name in tasks if name in self.recipe.tasks]
-        return [
-            Member(self.task(name), language, seed, self._files(name))
-            for language in dict.fromkeys(map(self.route, self.languages))
-            for name in names
-            for seed in self.recipe.tasks[name].seeds
-        ]
+    def rule(self, task: str) -> Rule:
+        return self.rules.get(task) or Rule(majority=self.recipe.vote.method == "majority")
+
+    def members_of(self, tasks: Collection[str]) -> list[Member]:
+        every = {name: self.task(name) for name in self.recipe.tasks}
+        members = lineup(self.recipe, every, list(dict.fromkeys(map(self.route, self.languages))))
+        return [member for member in members if not {*member.serves}.isdisjoint(tasks)]
 
     def differences(self, other: "Part") -> list[str]:
-        """Why members of one cannot serve the other: the data, or the recipe's dotted keys."""
-        ours, theirs = _flat(self.recipe.model_dump()), _flat(other.recipe.model_dump())
+        """How the two differ: in the data, or in the recipe's dotted keys."""
+        # The hash stands for the extra files, wherever they lie.
+        ours, theirs = (_flat(part.recipe.model_dump(exclude={"extra"})) for part in (self, other))
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         return keys + ["the training data"] * (self.data_sha256 != other.data_sha256)
-
-    def _files(self, task: str) -> tuple[str, ...]:
-        if task in TASKS:
-            return MODEL_FILES
-        settings = self.recipe.finegrained
-        files: tuple[str, ...] = MODEL_FILES
-        if hierarchy := settings.hierarchy:
-            files = (*(f"{ENCODER_FOLDER}/{name}" for name in MODEL_FILES), HIERARCHY_FILE)
-            files += GLOVE_FILES if hierarchy.glove_file else ()
-        return (*files, PROBABILITIES_FILE) if settings.tune_thresholds else files
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

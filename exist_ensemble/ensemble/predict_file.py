@@ -11,7 +11,9 @@ from exist_ensemble.submission.exist2021 import submission_folder, write_submiss
 from exist_ensemble.submission.table import check_table_path, write_table
 
 
-def predict_file(file: Path | None, run: Path, out: Path, team: str | None) -> list[Path]:
+def predict_file(
+    file: Path | None, run: Path, out: Path, team: str | None, threshold: float | None = None
+) -> list[Path]:
     """Write a submission for `team`, or else a table. Returns the paths that this process wrote."""
     manifest = usable_manifest(run)
     if file is None:
@@ -28,6 +30,6 @@ def predict_file(file: Path | None, run: Path, out: Path, team: str | None) -> l
 
     predictor = Predictor(run, manifest)
     if predictor.process.is_main:
-        return write(posts, predictor.predict(posts))
-    deque(predictor.predict(posts), maxlen=0)  # does this process's share of the batches
+        return write(posts, predictor.predict(posts, threshold))
+    deque(predictor.predict(posts, threshold), maxlen=0)  # does this process's share of the batches
     return []

@@ -6,18 +6,20 @@ from contextlib import ExitStack
 from functools import cache, partial
 from itertools import groupby
 
+from exist_ensemble.ensemble.conclusion import conclude
 from exist_ensemble.ensemble.folder import RunFolder
+from exist_ensemble.ensemble.lessons import share_out
 from exist_ensemble.ensemble.manifest import MANIFEST_FILE
-from exist_ensemble.ensemble.plan import Plan, share_out
-from exist_ensemble.ensemble.preparation import Teacher, adapt, conclude, teacher
+from exist_ensemble.ensemble.plan import Plan
+from exist_ensemble.ensemble.preparation import Teacher, adapt, teacher
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.members.adaptation import check_adaptable
 from exist_ensemble.members.backbone import Backbone, open_backbone
 from exist_ensemble.members.devices import Process, this_process
-from exist_ensemble.members.member import Lesson
+from exist_ensemble.members.member import Base, Lesson
 from exist_ensemble.progress import log
 
-Backbones = Callable[[str], Backbone]
+Backbones = Callable[[Base], Backbone]
 
 
 def carry_out(
@@ -38,10 +40,11 @@ def carry_out(
 
 
 def _checked(plan: Plan, folder: RunFolder, resumes: bool) -> Backbones:
-    backbone = cache(partial(open_backbone, plan.part.recipe))
+    backbone = cache(partial(open_backbone, max_length=plan.part.recipe.max_length))
     for lesson in plan.lessons:
-        if not resumes or folder.missing_files(lesson.member):
-            opened = backbone(lesson.member.language)
+        pending = not resumes or folder.missing_files(lesson.member)
+        if pending and not lesson.member.base.is_ngrams:
+            opened = backbone(lesson.member.base)
             if plan.part.recipe.adaptation:
                 check_adaptable(opened)
     return backbone
@@ -55,12 +58,13 @@ def _train_part(plan: Plan, backbone: Backbones, folder: RunFolder) -> None:
         log.info(f"Keeping {kept} finished of {len(plan.lessons)} members.")
     lessons, team = _assign(plan, pending, process)
     adapted = {
-        language: adapt(plan, language, backbone(language), folder, process)
-        for language in dict.fromkeys(lesson.member.language for lesson in pending)
+        base: adapt(plan, base, backbone(base), folder, process)
+        for base in dict.fromkeys(lesson.member.base for lesson in pending)
+        if not base.is_ngrams
     }
-    for language, group in groupby(lessons, key=lambda lesson: lesson.member.language):
+    for base, group in groupby(lessons, key=lambda lesson: lesson.member.base):
         with accessing(folder.path, "write"):
-            teach = teacher(plan, language, adapted[language], folder, team)
+            teach = teacher(plan, base, adapted.get(base), folder, team)
             for lesson in group:
                 _train(plan, lesson, teach, folder, team)
     process.wait()
@@ -83,7 +87,7 @@ def _assign(plan: Plan, pending: list[Lesson], process: Process) -> tuple[list[L
         lessons, team = pending, process
         how = f"data-parallel with {process.count - 1} more"
     else:
-        lessons = share_out(pending, plan.part.recipe, process.count)[process.index]
+        lessons = share_out(pending, process.count)[process.index]
         team, how = Process(process.device), "whole"
     if process.count > 1:
         log.info(f"Process {process.index} trains {len(lessons)} members, {how}.")
@@ -101,7 +105,7 @@ def _train(plan: Plan, lesson: Lesson, teach: Teacher, folder: RunFolder, team: 
         return
     with folder.drafting(member) as draft:
         fitted.save(draft)
-    shutil.rmtree(checkpoints)
+    shutil.rmtree(checkpoints, ignore_errors=True)
     kept = fitted.validation
     log.info(f"{member.path}: kept epoch {kept.epoch}, {kept.summary()}.")
     if kept.classes_predicted == 1:

@@ -1,16 +1,19 @@
-"""The vote and the cascade (Davies et al., section 3), and their multi-label forms."""
+"""Votes, the cascade (Davies et al., section 3), and their multi-label forms."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from exist_ensemble.finegrained.thresholds import label_sets
 from exist_ensemble.tasks import TASKS, Task
 
 Indices = NDArray[np.intp]
 Probabilities = NDArray[np.float64]
+
+TINY = 1e-12  # stands in for a probability of 0 under a logarithm or a division
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Answers:
     winners: Indices
     scores: Probabilities
 
+    @property
+    def confidence(self) -> Probabilities:
+        """Each winner's score."""
+        return self.scores[np.arange(len(self.winners)), self.winners]
+
     def by_row(self, task: Task) -> list[Answer]:
         return [
             Answer(task.labels[winner], dict(zip(task.labels, scores, strict=True)))
@@ -35,13 +43,75 @@ class Answers:
         ]
 
 
-def majority_vote(probabilities: Probabilities) -> Answers:
+@dataclass(frozen=True)
+class Poll:
+    """What one language's members say about some rows."""
+
+    language: str
+    seats: Sequence[str]
+    """Each member's. The members for a seat's folds share its weight."""
+    probabilities: Probabilities
+    """Members x rows x the task's classes."""
+
+
+class Rule(BaseModel):
+    """How a task's poll becomes answers. Tuples follow the task's classes."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    majority: bool
+    """Whether the members' own answers decide. Otherwise the scores do."""
+    weights: dict[str, dict[str, float]] = {}
+    """By language and seat. Without them, seats count equally."""
+    temperature: PositiveFloat = 1
+    biases: tuple[float, ...] = ()
+    thresholds: tuple[PositiveFloat, ...] = ()
+    """The class whose score is the largest multiple of its threshold wins. They sum to 1."""
+
+    def pooled(self, poll: Poll) -> Probabilities:
+        weights = self.weights.get(poll.language)
+        by_member = [weights[seat] for seat in poll.seats] if weights else None
+        return np.average(poll.probabilities, axis=0, weights=by_member)
+
+    def answers(self, poll: Poll) -> Answers:
+        scores = self.pooled(poll)
+        if self.biases:
+            scores = calibrated(scores, self.temperature, self.biases)
+        if self.majority:
+            return Answers(majority_vote(poll.probabilities), scores)
+        return Answers((scores / (self.thresholds or 1)).argmax(axis=1), scores)
+
+    def with_threshold(self, threshold: float) -> "Rule":
+        """Of two classes, the second wins where its score is above `threshold`."""
+        return self.model_copy(update={"majority": False, "thresholds": (1 - threshold, threshold)})
+
+
+def majority_vote(probabilities: Probabilities) -> Indices:
     """From members x rows x classes. A tie goes to the tied class with the higher mean."""
     classes = probabilities.shape[2]
     votes = (probabilities.argmax(axis=2)[..., None] == np.arange(classes)).sum(axis=0)
-    mean = probabilities.mean(axis=0)
     leading = votes == votes.max(axis=1, keepdims=True)
-    return Answers(np.where(leading, mean, -1).argmax(axis=1), mean)
+    winners: Indices = np.where(leading, probabilities.mean(axis=0), -1).argmax(axis=1)
+    return winners
+
+
+def calibrated(scores: Probabilities, temperature: float, biases: ArrayLike) -> Probabilities:
+    """Temperature scaling with a bias for each class. For two classes it is Platt scaling."""
+    logits = np.log(np.maximum(scores, TINY)) / temperature + np.asarray(biases)
+    return _shares(np.exp(logits - logits.max(axis=1, keepdims=True)))
+
+
+def for_task(task: Task, probabilities: Probabilities) -> Probabilities:
+    """A task's classes, from a member that chooses among all the labels of the child task."""
+    none, classes = probabilities[..., :1], probabilities[..., 1:]
+    if task.parent:
+        return _shares(np.maximum(classes, TINY))
+    return np.concatenate([none, classes.sum(axis=-1, keepdims=True)], axis=-1)
+
+
+def _shares(values: Probabilities) -> Probabilities:
+    shares: Probabilities = values / values.sum(axis=-1, keepdims=True)
+    return shares
 
 
 def cascade(parent_probability: Probabilities, asked: Indices, child: Answers) -> Answers:
@@ -59,19 +129,21 @@ def cascade(parent_probability: Probabilities, asked: Indices, child: Answers) -
 
 
 def decide(
-    tasks: Sequence[Task], rows: int, ask: Callable[[str, Indices], Probabilities]
+    tasks: Sequence[Task], rows: int, vote: Callable[[Task, Indices], Answers]
 ) -> dict[str, Answers]:
-    """Answer each task, where `ask(task, rows)` gives its members' probabilities for those rows."""
+    """Answer each task, where `vote(task, rows)` chooses among its classes for those rows."""
     answers: dict[str, Answers] = {}
     for task in tasks:
         if not task.parent:
-            answers[task.name] = majority_vote(ask(task.name, np.arange(rows)))
+            answers[task.name] = vote(task, np.arange(rows))
             continue
         parent = answers[task.parent.task]
         label = TASKS[task.parent.task].labels.index(task.parent.label)
         asked = np.flatnonzero(parent.winners == label)
-        members = ask(task.name, asked) if len(asked) else np.empty((1, 0, len(task.classes)))
-        answers[task.name] = cascade(parent.scores[:, label], asked, majority_vote(members))
+        child = (
+            vote(task, asked) if len(asked) else Answers(asked, np.empty((0, len(task.classes))))
+        )
+        answers[task.name] = cascade(parent.scores[:, label], asked, child)
     return answers
 
 

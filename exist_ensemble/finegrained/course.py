@@ -22,8 +22,7 @@ from exist_ensemble.finegrained.thresholds import label_sets
 from exist_ensemble.members.backbone import Backbone
 from exist_ensemble.members.batches import inference_batches
 from exist_ensemble.members.devices import Process, autocast, precision
-from exist_ensemble.members.fitting import Fitted
-from exist_ensemble.members.member import PROBABILITIES_FILE, Lesson, Member, Validation
+from exist_ensemble.members.member import PROBABILITIES_FILE, Fitted, Lesson, Member, Validation
 from exist_ensemble.members.metric import LabelSetMetric
 from exist_ensemble.members.trainer import Examples, train_network
 from exist_ensemble.recipe import Hierarchy, Recipe
@@ -84,9 +83,9 @@ class Course:
         settings, targets = self._settings, self._targets(rows)
         classifier, labels = self._encoding.classifier(member), self._labels[list(rows)]
         network = MultiTask(classifier.encoder, classifier.head, settings, labels, targets.clusters)
-        training, keep = settings.training, str(settings.training.metric_for_best_model)
+        training, keep = settings.training, settings.training.metric_for_best_model
         if epochs:
-            training, keep = training.model_copy(update={"num_train_epochs": epochs}), "epoch"
+            training, keep = training.model_copy(update={"num_train_epochs": epochs}), None
         validation = train_network(
             network,
             self._examples(rows, targets, member.seed),

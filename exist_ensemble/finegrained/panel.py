@@ -22,8 +22,7 @@ from exist_ensemble.finegrained.sentences import (
 from exist_ensemble.members.devices import autocast, precision
 from exist_ensemble.members.frozen import hidden_states
 from exist_ensemble.members.layers import Lower
-from exist_ensemble.members.member import ENCODER_FOLDER, HIERARCHY_FILE, Member
-from exist_ensemble.members.panel import opening
+from exist_ensemble.members.member import ENCODER_FOLDER, HIERARCHY_FILE, Member, opening
 from exist_ensemble.members.storage import load_encoder, load_tokenizer
 from exist_ensemble.recipe import Hierarchy, Recipe
 

@@ -122,7 +122,7 @@ def _adapt(
         settings.training.model_copy(update={"label_smoothing_factor": 0.0}),
         name="adaptation",
         seed=settings.seed,
-        keep="epoch",
+        keep=None,
         checkpoints=checkpoints,
         process=process,
     )

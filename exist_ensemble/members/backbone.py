@@ -12,9 +12,8 @@ from transformers import (
 
 from exist_ensemble.errors import ExistError, first_line, listed
 from exist_ensemble.members.layers import FAMILIES
-from exist_ensemble.members.member import Member
+from exist_ensemble.members.member import Base, Member
 from exist_ensemble.members.storage import absent_weights, load_model, load_tokenizer
-from exist_ensemble.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -25,11 +24,11 @@ class Backbone:
     tokenizer: PreTrainedTokenizerBase
 
 
-def open_backbone(recipe: Recipe, language: str) -> Backbone:
-    """Download and check a language's backbone, so that it cannot fail hours into a training."""
-    name = recipe.backbones[language]
+def open_backbone(base: Base, max_length: int | None) -> Backbone:
+    """Download and check a backbone, so that it cannot fail hours into a training."""
+    name = base.backbone
     source = str(Path(name).expanduser()) if name.startswith("~") else name
-    fix = f"Replace it with --set backbones.{language}=NAME_OR_FOLDER"
+    fix = f"Replace it with --set {base.key}=NAME_OR_FOLDER"
     try:
         tokenizer = load_tokenizer(source)
         model, missing = load_model(source)
@@ -40,12 +39,12 @@ def open_backbone(recipe: Recipe, language: str) -> Backbone:
         ) from error
     if fault := _fault(model, tokenizer, missing):
         raise ExistError(f"The backbone {name!r} {fault}. {fix}.")
-    if recipe.trained_layers and model.config.model_type not in FAMILIES:
+    if base.trained_layers and model.config.model_type not in FAMILIES:
         raise ExistError(
             f"trained_layers works with the model types {listed(FAMILIES)}, but {name!r} is "
             f"{model.config.model_type!r}. Fine-tune all of it with --set trained_layers=null."
         )
-    limits = (tokenizer.model_max_length, _positions(model), recipe.max_length)
+    limits = (tokenizer.model_max_length, _positions(model), max_length)
     tokenizer.model_max_length = min(limit for limit in limits if limit)
     return Backbone(source, tokenizer)
 

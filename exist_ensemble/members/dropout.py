@@ -29,6 +29,8 @@ def use_byte_dropout(model: PreTrainedModel) -> None:
     for name, module in list(model.named_modules()):
         if isinstance(module, nn.Dropout):
             model.set_submodule(name, _ByteDropout(module.p))
+    if not model._supports_attention_backend:  # its own attention calls a dropout module
+        return
     AttentionInterface.register(_ATTENTION, _attention)
     AttentionMaskInterface.register(_ATTENTION, eager_mask)
     model.set_attn_implementation(_ATTENTION)

@@ -1,47 +1,34 @@
 """Train one single-label member, and save it as a standard Hugging Face folder."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import torch
+from accelerate.utils import send_to_device
 
 from exist_ensemble.members.backbone import Backbone, fresh_classifier
-from exist_ensemble.members.batches import pad
-from exist_ensemble.members.devices import Process
+from exist_ensemble.members.batches import inference_batches, pad
+from exist_ensemble.members.devices import Process, autocast, precision
 from exist_ensemble.members.dropout import use_byte_dropout
 from exist_ensemble.members.layers import Upper
-from exist_ensemble.members.member import VALIDATION_FILE, Lesson, Validation
+from exist_ensemble.members.member import Fitted, Lesson, save_held_out
 from exist_ensemble.members.metric import compute_metrics
 from exist_ensemble.members.storage import save_model
 from exist_ensemble.members.trainer import Examples, train_network
 from exist_ensemble.recipe import Recipe
 
 
-@dataclass(frozen=True)
-class Fitted:
-    write: Callable[[Path], None]
-    """Creates a folder with all of the member's files but its validation scores."""
-    validation: Validation
-
-    def save(self, folder: Path) -> None:
-        self.write(folder)
-        (folder / VALIDATION_FILE).write_text(self.validation.model_dump_json(indent=2) + "\n")
-
-
 def fit(
     recipe: Recipe,
     backbone: Backbone,
-    inputs: Sequence[torch.Tensor],
+    inputs: Mapping[int, torch.Tensor],
     lesson: Lesson,
     checkpoints: Path,
     process: Process,
 ) -> Fitted:
     member, targets = lesson.member, {**lesson.training, **lesson.validation}
-    training = recipe.tasks[member.task.name].training
     model = fresh_classifier(backbone, member)
-    network = Upper(model, recipe.trained_layers)
+    network = Upper(model, member.base.trained_layers)
     if process.device.type == "cpu":
         use_byte_dropout(network.model)
 
@@ -49,18 +36,37 @@ def fit(
         labels = torch.tensor([targets[row] for row in rows])
         return {**padded_inputs(backbone, [inputs[row] for row in rows]), "labels": labels}
 
+    lengths = {row: len(inputs[row]) for row in targets}
     validation = train_network(
         network,
-        Examples(lesson.training, lesson.validation, [*map(len, inputs)], batch, compute_metrics),
-        training,
+        Examples(lesson.training, lesson.validation, lengths, batch, compute_metrics),
+        member.training,
         name=member.path,
         seed=member.seed,
-        keep=training.metric_for_best_model,
+        keep=member.training.metric_for_best_model,
         checkpoints=checkpoints,
         process=process,
     )
-    write = partial(save_model, model, backbone.tokenizer, dtype=recipe.save_dtype)
+
+    def write(folder: Path) -> None:
+        save_model(model, backbone.tokenizer, folder, recipe.save_dtype)
+        with autocast(process.device, precision(process.device, recipe.allows_bf16)):
+            held_out = _probabilities(network, backbone, [inputs[row] for row in lesson.held_out])
+        save_held_out(folder, lesson.held_out, held_out.numpy())
+
     return Fitted(write, validation)
+
+
+@torch.no_grad()
+def _probabilities(
+    network: Upper, backbone: Backbone, texts: Sequence[torch.Tensor]
+) -> torch.Tensor:
+    device = next(network.eval().parameters()).device
+    probabilities: dict[int, torch.Tensor] = {}
+    for rows in inference_batches(texts, device):
+        batch = send_to_device(padded_inputs(backbone, [texts[row] for row in rows]), device)
+        probabilities.update(zip(rows, network(**batch)["logits"].softmax(-1).cpu(), strict=True))
+    return torch.stack([probabilities[row] for row in range(len(texts))])
 
 
 def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:

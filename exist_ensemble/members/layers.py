@@ -15,11 +15,13 @@ from transformers import PreTrainedModel
 
 @dataclass(frozen=True)
 class Family:
-    """The names of two modules in an encoder whose head reads only the first token."""
+    """The names of some modules in an encoder whose head reads only the first token."""
 
     layers: str
     after_attention: str
     """Within a layer, the first module that treats every token on its own."""
+    in_every_layer: str | None = None
+    """A module that the frozen layers use too, and that is therefore frozen with them."""
 
 
 _BERT = Family("encoder.layer", "attention.output")
@@ -28,6 +30,7 @@ FAMILIES = {
     "roberta": _BERT,
     "xlm-roberta": _BERT,
     "distilbert": Family("transformer.layer", "sa_layer_norm"),
+    "mpnet": Family("encoder.layer", "attention.LayerNorm", "encoder.relative_attention_bias"),
 }
 
 
@@ -55,10 +58,12 @@ class Upper(nn.Module):
         super().__init__()
         self.model = _view(model)
         encoder = self.model.base_model
-        if trained_layers:
-            encoder.embeddings = _PassThrough()
-            del _layers(encoder)[:-trained_layers]
         if family := FAMILIES.get(model.config.model_type):
+            if trained_layers:
+                encoder.embeddings = _PassThrough()
+                del _layers(encoder)[:-trained_layers]
+                if family.in_every_layer:
+                    encoder.get_submodule(family.in_every_layer).requires_grad_(False)
             # The head ignores the other tokens, which saves up to three quarters of a layer.
             last = _layers(encoder)[-1].get_submodule(family.after_attention)
             last.register_forward_pre_hook(_first_token)

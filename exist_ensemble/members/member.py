@@ -1,17 +1,25 @@
 """What identifies a member, what it learns from, and what it records about itself."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field
+from safetensors.numpy import save_file
 
+from exist_ensemble.errors import ExistError, first_line
+from exist_ensemble.recipe import Training
 from exist_ensemble.tasks import Task
 
 VALIDATION_FILE = "validation.json"
 MODEL_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
-# A multi-label member's probabilities for its validation rows, from which thresholds are chosen.
+# A member's probabilities for the rows that it held out, to which votes and thresholds are fitted.
 PROBABILITIES_FILE = "validation.safetensors"
+NGRAM_FILES = ("ngrams.json", "ngrams.safetensors")
 TOPICS_FILE = "topics.json"
 # A hierarchical member is no transformers model, so its frozen encoder has a folder of its own.
 ENCODER_FOLDER = "encoder"
@@ -23,30 +31,57 @@ Score = Annotated[float | None, _IF_MEASURED]
 
 
 @dataclass(frozen=True)
+class Base:
+    """What some members stand on. They share its texts, its tokens and its frozen layers."""
+
+    name: str
+    """A language in the recipe's `backbones`, or a name in its `members`."""
+    backbone: str
+    key: str
+    """The recipe's dotted key for `backbone`."""
+    languages: tuple[str, ...]
+    trained_layers: int | None
+    is_ngrams: bool = False
+    """Whether it is TF-IDF, with no encoder."""
+
+
+@dataclass(frozen=True)
 class Member:
     task: Task
-    language: str
+    """What its head chooses between."""
+    serves: tuple[str, ...]
+    """The tasks that it votes on."""
+    base: Base
+    training: Training
     seed: int
+    fold: int | None = None
     files: tuple[str, ...] = MODEL_FILES
     """What it cannot work without, beside its validation scores."""
 
     @property
+    def seat(self) -> str:
+        """Its place in the vote, which it shares with the members for the other folds."""
+        return f"{'+'.join(self.serves)}/{self.base.name}/seed-{self.seed}"
+
+    @property
     def path(self) -> str:
         """Its folder within a run, which is also its name in messages."""
-        return f"{self.task.name}/{self.language}/seed-{self.seed}"
+        return f"{self.seat}-fold-{self.fold}" if self.fold else self.seat
 
 
 @dataclass(frozen=True)
 class Lesson:
     """A member with its split.
 
-    Each side maps a row of its language's texts to a class's number, or for a multi-label task
-    to a 0 or 1 for each class.
+    Each side maps a row of the plan's texts to a class's number, or for a multi-label task to a
+    0 or 1 for each class.
     """
 
     member: Member
     training: Mapping[int, Any]
     validation: Mapping[int, Any]
+    held_out: Sequence[int] = ()
+    """The rows to keep its probabilities for. A cascade may ask it about rows of other classes."""
 
 
 class Epoch(BaseModel):
@@ -81,3 +116,31 @@ class Validation(Epoch):
     training_rows: int
     validation_rows: int
     history: tuple[Epoch, ...]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    write: Callable[[Path], None]
+    """Creates a folder with all of the member's files but its validation scores."""
+    validation: Validation
+
+    def save(self, folder: Path) -> None:
+        self.write(folder)
+        (folder / VALIDATION_FILE).write_text(self.validation.model_dump_json(indent=2) + "\n")
+
+
+def save_held_out(folder: Path, rows: Sequence[int], probabilities: ArrayLike) -> None:
+    arrays = {"rows": np.array(rows), "probabilities": np.array(probabilities, np.float32)}
+    save_file(arrays, folder / PROBABILITIES_FILE)
+
+
+@contextmanager
+def opening(folder: Path) -> Iterator[None]:
+    """Report any failure to read a member as damage to it."""
+    try:
+        yield
+    except Exception as error:  # json, tokenizers and safetensors share no base class
+        raise ExistError(
+            f"The member {folder} is damaged: {first_line(error)} Copy it again, or delete its "
+            "folder and repeat the training command."
+        ) from error

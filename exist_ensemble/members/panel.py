@@ -1,7 +1,6 @@
-"""One language's saved members, loaded to give probabilities."""
+"""The saved members of one base, loaded to give probabilities."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +8,11 @@ import torch
 from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
-from exist_ensemble.errors import ExistError, first_line, listed
+from exist_ensemble.errors import listed
 from exist_ensemble.members.batches import pad
 from exist_ensemble.members.devices import autocast, precision
 from exist_ensemble.members.layers import Lower, Upper
-from exist_ensemble.members.member import Member
+from exist_ensemble.members.member import Member, opening
 from exist_ensemble.members.storage import load_model, load_tokenizer
 from exist_ensemble.members.tokens import token_limit, tokenise
 from exist_ensemble.recipe import Recipe
@@ -33,15 +32,16 @@ class Panel:
         self._multi_label = members[0].task.multi_label
         self._lower: Lower | None = None
         self._uppers: dict[str, list[Upper]] = {}
+        trained_layers = members[0].base.trained_layers
         for member in members:
             folder = run / member.path
             with opening(folder):
                 if member == members[0]:
                     self.tokenizer = load_tokenizer(str(folder))
                 model = _load(folder, member)
-                if recipe.trained_layers:
-                    self._share(Lower(model, recipe.trained_layers))
-            upper = Upper(model, recipe.trained_layers).eval().to(device)
+                if trained_layers:
+                    self._share(Lower(model, trained_layers))
+            upper = Upper(model, trained_layers).eval().to(device)
             self._uppers.setdefault(member.task.name, []).append(upper)
         if self._lower:
             self._lower.to(device)
@@ -61,7 +61,7 @@ class Panel:
 
     @torch.no_grad()
     def probabilities(self, batch: Batch, task: str, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        """Members x `rows` of the batch x the task's classes."""
+        """The members whose head is for `task` x `rows` of the batch x that head's classes."""
         inputs, mask = (part[rows] for part in batch)
         with autocast(self._device, self._dtype):
             logits = torch.stack([upper(inputs, mask)["logits"] for upper in self._uppers[task]])
@@ -72,19 +72,7 @@ class Panel:
         if self._lower is None:
             self._lower = lower
         elif not all(map(torch.equal, self._lower.parameters(), lower.parameters())):
-            raise ValueError("its frozen layers differ from those of the language's first member.")
-
-
-@contextmanager
-def opening(folder: Path) -> Iterator[None]:
-    """Report any failure to read a member as damage to it."""
-    try:
-        yield
-    except Exception as error:  # json, tokenizers and safetensors share no base class
-        raise ExistError(
-            f"The member {folder} is damaged: {first_line(error)} Copy it again, or delete its "
-            "folder and repeat the training command."
-        ) from error
+            raise ValueError("its frozen layers differ from those of its backbone's first member.")
 
 
 def _load(folder: Path, member: Member) -> PreTrainedModel:

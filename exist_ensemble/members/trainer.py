@@ -35,7 +35,7 @@ class Examples:
 
     training: Collection[int]
     validation: Collection[int]
-    lengths: Sequence[int]
+    lengths: Sequence[int] | Mapping[int, int]
     """Each row's size, to batch it with its like."""
     batch: Callable[[list[int]], Mapping[str, Any]]
     """Rows to the network's arguments, `labels` among them."""
@@ -49,17 +49,18 @@ def train_network(
     *,
     name: str,
     seed: int,
-    keep: str,
+    keep: str | None,
     checkpoints: Path,
     process: Process,
 ) -> Validation:
     """Train to the end, from the last whole checkpoint if there is one.
 
-    The network is left with the weights of the epoch that is highest in the field `keep`.
+    The network is left with the weights of the epoch that is highest in the field `keep`, or
+    else with the last.
     """
     # The number of processes sets the steps in an epoch, so another number starts afresh.
     folder = checkpoints / f"processes-{process.count}"
-    epochs = BestEpoch(network, keep, folder, process)
+    epochs = BestEpoch(network, keep or "epoch", folder, process)
     with (
         training_arguments(training, seed, folder, process) as arguments,
         progress_bar(this_process().is_main) as bar,

@@ -1,5 +1,6 @@
 """Which members to train, as validated and frozen settings."""
 
+from exist_ensemble.recipe.ensemble import Vote
 from exist_ensemble.recipe.finegrained import FinegrainedRecipe, Hierarchy, SDet, TopicP
 from exist_ensemble.recipe.loading import BUNDLED, describe, load_recipe, parse_yaml, recipe_text
 from exist_ensemble.recipe.sections import (
@@ -23,6 +24,7 @@ __all__ = [
     "TopicP",
     "Training",
     "Unlabelled",
+    "Vote",
     "describe",
     "load_recipe",
     "parse_yaml",

@@ -12,6 +12,7 @@ from exist_ensemble.files import read_text
 from exist_ensemble.recipe.whole import Recipe
 
 BUNDLED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("recipes/*.yaml"))}
+_OWNERS = ("tasks", "members")  # whose entries may have settings of their own
 
 
 def recipe_text(source: str | Path) -> str:
@@ -33,8 +34,8 @@ def load_recipe(source: str | Path, overrides: Mapping[str, object] | None = Non
             f"The recipe {source} should hold keys such as 'backbones' and 'tasks', but holds "
             "none. Start from `exist-ensemble recipes cpu`."
         )
-    # Shared settings go first, so that an override of one task's setting outlasts them.
-    ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith("tasks"))
+    # Shared settings go first, so that an override of one task's or member's outlasts them.
+    ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
     for key, value in ordered:
         _override(values, key, str(value) if isinstance(value, Path) else value)
     try:
@@ -69,8 +70,16 @@ def _override(values: dict[str, Any], key: str, value: object) -> None:
             section[name] = {}
         section = section[name]
     section[last] = value
-    if sections == ["training"] and isinstance(values.get("tasks"), dict):
-        # Someone who asks for one epoch means every task, even one with epochs of its own.
-        for task in values["tasks"].values():
-            if isinstance(task, dict) and isinstance(task.get("training"), dict):
-                task["training"][last] = value
+    # Someone who asks for one epoch means everywhere, even for a task with epochs of its own.
+    if sections == ["training"]:
+        for entry in (entry for owner in _OWNERS for entry in _entries(values, owner)):
+            if isinstance(entry.get("training"), dict):
+                entry["training"][last] = value
+    elif key == "trained_layers":
+        for entry in _entries(values, "members"):
+            entry[key] = value
+
+
+def _entries(values: dict[str, Any], owner: str) -> list[dict[str, Any]]:
+    entries = values[owner].values() if isinstance(values.get(owner), dict) else ()
+    return [entry for entry in entries if isinstance(entry, dict)]

@@ -12,6 +12,7 @@ NonNegative = Annotated[float, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 LanguageCode = Annotated[str, Field(pattern=r"^[a-z]{2,3}$")]
+Text = Annotated[str, Field(min_length=1)]
 
 
 class Section(BaseModel):
@@ -48,10 +49,15 @@ class Training(Section):
     adam_epsilon: NonNegative = 1e-8
     max_grad_norm: NonNegative = 1.0
     label_smoothing_factor: Share = 0.0
-    metric_for_best_model: Literal["accuracy", "macro_f1"] = "accuracy"
+    metric_for_best_model: Literal["accuracy", "macro_f1"] | None = "accuracy"
+    """None keeps the last epoch."""
     bf16: bool = True  # this and tf32 apply only where the hardware has them
     tf32: bool = True
     full_determinism: bool = False
+
+    def over(self, shared: "Training") -> "Training":
+        """The `shared` settings, but for those that were set here."""
+        return shared.model_copy(update=self.model_dump(exclude_unset=True))
 
 
 class Normalisation(Section):

@@ -5,11 +5,12 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Labels = Sequence[Hashable] | NDArray[np.str_]
+Labels = Sequence[Hashable] | NDArray[np.str_] | NDArray[np.intp]
 LabelSets = NDArray[np.bool_]
 """Posts x labels."""
 
 LABEL_SET_METRICS = ("instance_f1", "macro_f1", "micro_f1", "jaccard", "subset_accuracy")
+_CONFIDENCE_BINS = 15  # of equal width, the usual number
 
 
 def overall(gold: Labels, predicted: Labels, labels: Labels) -> dict[str, float]:
@@ -18,6 +19,12 @@ def overall(gold: Labels, predicted: Labels, labels: Labels) -> dict[str, float]
 
     macro_f1 = f1_score(gold, predicted, labels=labels, average="macro", zero_division=0)
     return {"accuracy": float(accuracy_score(gold, predicted)), "macro_f1": float(macro_f1)}
+
+
+def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> float:
+    """Expected calibration error: how far the answers' scores are from how often they are right."""
+    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
 def by_class(gold: Labels, predicted: Labels, labels: Sequence[str]) -> dict[str, dict[str, float]]:

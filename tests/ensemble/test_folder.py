@@ -39,7 +39,7 @@ def test_another_recipe_or_other_data_is_refused(run, copy, train_file, english_
 def test_overwrite_replaces_the_run_and_nothing_else(copy, english_file, recipe):
     (copy / "notes.txt").write_text("mine")
     train(english_file, recipe=recipe, run=copy, overrides=ONE_MEMBER, overwrite=True)
-    assert list(contents(copy, "**/*.safetensors")) == ["task1/en/seed-1/model.safetensors"]
+    assert list(contents(copy, "**/model.safetensors")) == ["task1/en/seed-1/model.safetensors"]
     assert (copy / "notes.txt").read_text() == "mine"
 
 
@@ -67,7 +67,7 @@ def test_someone_elses_folder_or_a_file_is_not_trained_into(train_file, recipe, 
         (lambda run: (run / "run.json").unlink(), "is not a run"),
         (lambda run: (run / "run.json").write_text("{"), "run.json is damaged"),
         (lambda run: edit(run / "run.json", parts=3), "run.json is damaged: parts"),
-        (lambda run: edit(run / "run.json", format_version=3, parts=3), "newer release"),
+        (lambda run: edit(run / "run.json", format_version=99, parts=3), "newer release"),
         (lambda run: edit(run / "run.json", tasks={"task2": "trained"}), "make train-task1"),
         (lambda run: shutil.rmtree(run / "task2/es"), "incomplete: it lacks 'task2/es/seed-1"),
         (

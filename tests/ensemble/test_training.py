@@ -8,7 +8,8 @@ from safetensors.torch import load_file
 
 from exist_ensemble import ExistError, evaluate, load, train
 from exist_ensemble.data.sources import Sources
-from exist_ensemble.ensemble.plan import plan_ensemble, share_out
+from exist_ensemble.ensemble.lessons import share_out
+from exist_ensemble.ensemble.plan import plan_ensemble
 from exist_ensemble.ensemble.predict_file import predict_file
 from exist_ensemble.members import frozen
 from exist_ensemble.recipe import load_recipe
@@ -133,7 +134,7 @@ def test_a_language_without_rows_is_left_out(english_file, recipe, caplog):
 
 def test_whole_members_are_shared_out_evenly(train_file, recipe):
     plan = plan_of(train_file, load_recipe(recipe, {"training.num_train_epochs": 1}))
-    shares = share_out(plan.lessons, plan.part.recipe, 2)
+    shares = share_out(plan.lessons, 2)
     tasks = [sorted(lesson.member.task.name for lesson in share) for share in shares]
     assert tasks == [["task1", "task1", "task1", "task2"]] * 2
 

@@ -5,8 +5,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from exist_ensemble import ExistError
+from exist_ensemble.ensemble.lineup import lineup
 from exist_ensemble.members.backbone import fresh_classifier, open_backbone
-from exist_ensemble.members.member import Member
 from exist_ensemble.members.storage import load_model
 from exist_ensemble.members.tokens import spell_emoji, tokenise
 from exist_ensemble.recipe import load_recipe
@@ -15,16 +15,17 @@ from tests.tiny import POSITIONS, save_backbone
 
 
 def opened(folder, recipe="paper", **overrides):
-    return open_backbone(load_recipe(recipe, {"backbones.en": folder, **overrides}), "en")
+    recipe = load_recipe(recipe, {"backbones.en": folder, **overrides})
+    return open_backbone(lineup(recipe, TASKS, ["en"])[0].base, recipe.max_length)
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta"])
 def test_a_checkpoints_two_label_head_gives_way_to_a_seeded_one(tmp_path, family):
     backbone = opened(save_backbone(tmp_path, family, head=True))
     old = load_model(str(tmp_path))[0].state_dict()
+    members = lineup(load_recipe("paper"), TASKS, ["en"])
     one, again, two = (
-        fresh_classifier(backbone, Member(TASKS["task1"], "en", seed)).state_dict()
-        for seed in (1, 1, 2)
+        fresh_classifier(backbone, members[index]).state_dict() for index in (0, 0, 1)
     )
     torch.testing.assert_close(one, again)
     for name in old:

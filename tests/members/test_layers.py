@@ -22,10 +22,18 @@ def test_the_fast_path_has_the_plain_models_logits_and_gradients(tmp_path, famil
     plain = model(input_ids=ids, attention_mask=mask, labels=labels)
 
     torch.testing.assert_close(fast["logits"], plain.logits)
-    weights = list(upper.parameters())
+    weights = [weight for weight in upper.parameters() if weight.requires_grad]
     torch.testing.assert_close(
         torch.autograd.grad(fast["loss"], weights), torch.autograd.grad(plain.loss, weights)
     )
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_trained_weight_is_in_the_frozen_layers(tmp_path, family):
+    model, _ = load_model(str(save_backbone(tmp_path, family)))
+    trained = {weight for weight in Upper(model, 1).parameters() if weight.requires_grad}
+    assert trained
+    assert not trained & {*Lower(model, 1).parameters()}
 
 
 def test_byte_dropout_drops_at_its_rate_and_keeps_the_mean():

@@ -1,0 +1,58 @@
+"""The members that a recipe asks for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from exist_ensemble.members.member import (
+    ENCODER_FOLDER,
+    GLOVE_FILES,
+    HIERARCHY_FILE,
+    MODEL_FILES,
+    NGRAM_FILES,
+    PROBABILITIES_FILE,
+    Base,
+    Member,
+)
+from exist_ensemble.recipe import Recipe
+from exist_ensemble.recipe.ensemble import NGRAMS
+from exist_ensemble.recipe.sections import TaskRecipe
+from exist_ensemble.tasks import FINEGRAINED, Task
+
+
+def lineup(recipe: Recipe, tasks: Mapping[str, Task], languages: Sequence[str]) -> list[Member]:
+    """Every member for these languages. Those of one base follow each other."""
+    folds = range(1, recipe.holdout + 1) if isinstance(recipe.holdout, int) else [None]
+    members = []
+    for base, serves, settings in _entries(recipe, languages):
+        task = tasks[serves[-1]].with_parent() if len(serves) > 1 else tasks[serves[0]]
+        members += [
+            Member(task, serves, base, settings.training, seed, fold, _files(recipe, base))
+            for seed in settings.seeds
+            for fold in folds
+        ]
+    return members
+
+
+def _entries(
+    recipe: Recipe, languages: Sequence[str]
+) -> Iterator[tuple[Base, tuple[str, ...], TaskRecipe]]:
+    for code in (code for code in languages if code in recipe.backbones):
+        base = Base(
+            code, recipe.backbones[code], f"backbones.{code}", (code,), recipe.trained_layers
+        )
+        for name, settings in recipe.tasks.items():
+            yield base, (name,), settings
+    for name, entry in recipe.members.items():
+        if covered := tuple(code for code in languages if code in entry.languages):
+            key, is_ngrams = f"members.{name}.backbone", entry.backbone == NGRAMS
+            base = Base(name, entry.backbone, key, covered, entry.trained_layers, is_ngrams)
+            yield base, entry.tasks, entry
+
+
+def _files(recipe: Recipe, base: Base) -> tuple[str, ...]:
+    files: tuple[str, ...] = NGRAM_FILES if base.is_ngrams else MODEL_FILES
+    if FINEGRAINED not in recipe.tasks:
+        return files if recipe.holdout == "own" else (*files, PROBABILITIES_FILE)
+    if hierarchy := recipe.finegrained.hierarchy:
+        files = (*(f"{ENCODER_FOLDER}/{name}" for name in MODEL_FILES), HIERARCHY_FILE)
+        files += GLOVE_FILES if hierarchy.glove_file else ()
+    return (*files, PROBABILITIES_FILE) if recipe.finegrained.tune_thresholds else files

@@ -1,0 +1,114 @@
+"""Fit a vote's weights, calibration and thresholds to held-out rows, and score the result.
+
+A few hundred rows say little, so each fit is drawn towards the plain mean of the members.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from exist_ensemble.ensemble.held_out import HeldOut
+from exist_ensemble.ensemble.vote import TINY, Indices, Probabilities, Rule, calibrated
+from exist_ensemble.recipe import Vote
+from exist_ensemble.scoring.metrics import calibration_error, overall
+from exist_ensemble.tasks import TASKS, Task
+
+_PARTS = 5  # of the held-out rows, each scored by rules that were fitted to the others
+_ROWS_FOR_EQUAL_WEIGHT = 2  # imagined for each seat
+_THRESHOLDS = np.linspace(0.3, 0.7, 41)
+_THRESHOLD_BLUR = 0.1  # of probability, so that a lucky cluster of rows does not set the threshold
+_RARITY_POWERS = np.linspace(0, 1, 5)
+
+
+def fit_rules(held_out: HeldOut, vote: Vote) -> dict[str, Rule]:
+    rules: dict[str, Rule] = {}
+    for task in (TASKS[name] for name in held_out.gold):
+        # A child task's members are only ever right or wrong about the rows under its parent.
+        classes = held_out.gold[task.name] - (len(task.labels) - len(task.classes))
+        rows = np.flatnonzero(classes >= 0)
+        own, gold = held_out[rows], classes[rows]
+        rule = Rule(majority=vote.method == "majority")
+        if vote.method == "weighted":
+            weights = {
+                poll.language: dict(
+                    zip(poll.seats, fit_weights(poll.probabilities, gold[at]), strict=True)
+                )
+                for at, poll in own.polls(task)
+            }
+            rule = rule.model_copy(update={"weights": weights})
+        if vote.calibrate:
+            temperature, biases = fit_calibration(own.vote(task, rule).scores, gold)
+            rule = rule.model_copy(update={"temperature": temperature, "biases": biases})
+        if vote.tune_thresholds and task.parent:
+            rule = _for_macro_f1(held_out, task, rules, rule, gold)
+        elif vote.tune_thresholds:
+            rule = rule.with_threshold(fit_threshold(own.vote(task, rule).scores[:, 1], gold))
+        rules[task.name] = rule
+    return rules
+
+
+def estimate(held_out: HeldOut, vote: Vote) -> dict[str, dict[str, float]]:
+    """Each task's scores, where no row is answered by a rule that was fitted to it."""
+    tasks, numbers = [TASKS[name] for name in held_out.gold], np.arange(len(held_out))
+    winners = {task.name: np.empty(len(held_out), np.intp) for task in tasks}
+    confidence = {task.name: np.empty(len(held_out)) for task in tasks}
+    for rows in (numbers[part::_PARTS] for part in range(min(_PARTS, len(held_out)))):
+        rules = fit_rules(held_out[np.delete(numbers, rows)], vote)
+        for name, answers in held_out[rows].answers(rules).items():
+            winners[name][rows], confidence[name][rows] = answers.winners, answers.confidence
+    return {
+        name: {
+            **overall(gold, winners[name], range(len(TASKS[name].labels))),
+            "calibration_error": calibration_error(confidence[name], winners[name] == gold),
+            "rows": len(gold),
+        }
+        for name, gold in held_out.gold.items()
+    }
+
+
+def fit_weights(probabilities: Probabilities, gold: Indices) -> list[float]:
+    """The mixture of the members that makes `gold` likeliest, by expectation-maximisation."""
+    likelihoods = np.maximum(probabilities[:, np.arange(len(gold)), gold], TINY)
+    weights = np.ones(len(likelihoods))
+    for _ in range(200):
+        weights = weights * (likelihoods / (weights @ likelihoods)).sum(axis=1)
+        weights += _ROWS_FOR_EQUAL_WEIGHT
+    return [float(weight) for weight in weights / weights.sum()]
+
+
+def fit_calibration(scores: Probabilities, gold: Indices) -> tuple[float, tuple[float, ...]]:
+    """The likeliest log temperature and biases, under a standard normal prior."""
+
+    def loss(values: NDArray[np.float64]) -> float:
+        right = calibrated(scores, np.exp(values[0]), values[1:])[np.arange(len(gold)), gold]
+        return float(values @ values / 2 - np.log(np.maximum(right, TINY)).sum())
+
+    start = np.zeros(1 + scores.shape[1])
+    best = minimize(loss, start, method="L-BFGS-B", bounds=[(-5, 5)] * len(start)).x
+    return float(np.exp(best[0])), tuple(best[1:].tolist())
+
+
+def fit_threshold(scores: Probabilities, gold: Indices) -> float:
+    """The threshold on the second class's score with the highest blurred accuracy."""
+    margins = (scores - _THRESHOLDS[:, None]) * (2 * gold - 1)
+    return round(float(_THRESHOLDS[np.tanh(margins / _THRESHOLD_BLUR).sum(axis=1).argmax()]), 2)
+
+
+def _for_macro_f1(
+    held_out: HeldOut, task: Task, parents: Mapping[str, Rule], rule: Rule, gold: Indices
+) -> Rule:
+    """Logit adjustment: each class's threshold is a power of its frequency."""
+    counts = np.bincount(gold, minlength=len(task.classes)) + 1.0
+
+    def macro_f1(candidate: Rule) -> float:
+        winners = held_out.answers({**parents, task.name: candidate})[task.name].winners
+        return overall(held_out.gold[task.name], winners, range(len(task.labels)))["macro_f1"]
+
+    if not len(gold):
+        return rule
+    shares = (counts**power / (counts**power).sum() for power in _RARITY_POWERS)
+    return max(
+        (rule.model_copy(update={"thresholds": (*s.tolist(),)}) for s in shares), key=macro_f1
+    )

@@ -1,0 +1,142 @@
+"""A member without a backbone: logistic regression on the TF-IDF of words and of characters.
+
+It is weaker than an encoder, but it learns slang and misspellings that pretraining never met, so
+its mistakes are different ones.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+from scipy.sparse import hstack
+from scipy.special import softmax
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from exist_ensemble.errors import ExistError, first_line, listed
+from exist_ensemble.members.member import (
+    NGRAM_FILES,
+    Epoch,
+    Fitted,
+    Lesson,
+    Member,
+    Validation,
+    opening,
+    save_held_out,
+)
+from exist_ensemble.scoring.metrics import overall
+
+# Saved members depend on these.
+_VIEWS = {"word": (1, 2), "char_wb": (2, 5)}
+_MAX_CHARACTERS = 10_000
+
+_INVERSE_PENALTY = 4
+
+
+@dataclass(frozen=True)
+class _Linear:
+    views: Mapping[str, TfidfVectorizer]
+    weight: NDArray[np.float32]
+    """Features x classes."""
+    bias: NDArray[np.float32]
+
+    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        logits = _features(self.views, texts) @ self.weight + self.bias
+        probabilities: NDArray[np.float64] = softmax(logits.astype(np.float64), axis=1)
+        return probabilities
+
+    def save(self, folder: Path, classes: Sequence[str]) -> None:
+        folder.mkdir(parents=True)
+        terms = {name: view.get_feature_names_out().tolist() for name, view in self.views.items()}
+        (folder / NGRAM_FILES[0]).write_text(json.dumps({"labels": classes, **terms}))
+        rarities = {name: view.idf_ for name, view in self.views.items()}
+        save_file({"weight": self.weight, "bias": self.bias, **rarities}, folder / NGRAM_FILES[1])
+
+
+def fit_ngrams(texts: Mapping[int, str], lesson: Lesson) -> Fitted:
+    member, classes = lesson.member, lesson.member.task.classes
+    own = [texts[row][:_MAX_CHARACTERS] for row in lesson.training]
+    try:
+        views = {name: _view(name, min_df=2).fit(own) for name in _VIEWS}
+        regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
+        regression.fit(_features(views, own), list(lesson.training.values()))
+    except ValueError as error:
+        raise ExistError(
+            f"{member.path} has too little to learn from: {first_line(error)} Add rows, or leave "
+            f"it out with --set members.{member.base.name}=null."
+        ) from error
+    # Of two classes, scikit-learn scores the second alone. It leaves out one that has no rows.
+    scored = regression.classes_[-len(regression.coef_) :]
+    weight = np.zeros((regression.n_features_in_, len(classes)), np.float32)
+    bias = np.where(np.isin(range(len(classes)), regression.classes_), 0, -30).astype(np.float32)
+    weight[:, scored], bias[scored] = regression.coef_.T, regression.intercept_
+    model = _Linear(views, weight, bias)
+
+    def said(rows: Sequence[int] | Mapping[int, int]) -> NDArray[np.float64]:
+        return model.probabilities([texts[row] for row in rows])
+
+    def loss(targets: Mapping[int, int]) -> float:
+        return float(-np.log(said(targets)[range(len(targets)), list(targets.values())]).mean())
+
+    def write(folder: Path) -> None:
+        model.save(folder, classes)
+        save_held_out(folder, lesson.held_out, said(lesson.held_out))
+
+    answers = said(lesson.validation).argmax(axis=1)
+    epoch: dict[str, Any] = {
+        "epoch": 1,
+        "training_loss": loss(lesson.training),
+        "loss": loss(lesson.validation),
+        "classes_predicted": len({*answers}),
+        **overall(list(lesson.validation.values()), answers, range(len(classes))),
+    }
+    sizes = {"training_rows": len(lesson.training), "validation_rows": len(lesson.validation)}
+    return Fitted(write, Validation(**epoch, **sizes, history=(Epoch(**epoch),)))
+
+
+class NgramPanel:
+    """Answers as `Panel` does."""
+
+    limit = f"{_MAX_CHARACTERS:,} characters"
+
+    def __init__(self, run: Path, members: Sequence[Member]) -> None:
+        self._models = [_load(run / member.path, member.task.classes) for member in members]
+
+    def prepare(self, texts: Sequence[str]) -> tuple[list[list[str]], int]:
+        """Texts as words, since their number is close to the tokens that batches are sized by."""
+        words = [text[:_MAX_CHARACTERS].split() for text in texts]
+        return words, sum(len(text) > _MAX_CHARACTERS for text in texts)
+
+    def encode(self, texts: Sequence[list[str]]) -> list[str]:
+        return [" ".join(words) for words in texts]
+
+    def probabilities(
+        self, texts: Sequence[str], task: str, rows: NDArray[np.intp]
+    ) -> NDArray[np.float64]:
+        return np.stack([m.probabilities([texts[row] for row in rows]) for m in self._models])
+
+
+def _view(name: str, **options: object) -> TfidfVectorizer:
+    return TfidfVectorizer(analyzer=name, ngram_range=_VIEWS[name], sublinear_tf=True, **options)
+
+
+def _features(views: Mapping[str, TfidfVectorizer], texts: Sequence[str]) -> Any:
+    cut = [text[:_MAX_CHARACTERS] for text in texts]
+    return hstack([view.transform(cut) for view in views.values()], format="csr")
+
+
+def _load(folder: Path, classes: Sequence[str]) -> _Linear:
+    with opening(folder):
+        terms = json.loads((folder / NGRAM_FILES[0]).read_bytes())
+        if terms["labels"] != list(classes):
+            raise ValueError(f"its labels are not {listed(classes)}.")
+        saved = load_file(folder / NGRAM_FILES[1])
+        views = {name: _view(name, vocabulary=terms[name]) for name in _VIEWS}
+        for name, view in views.items():
+            view.idf_ = saved[name]
+        return _Linear(views, saved["weight"], saved["bias"])

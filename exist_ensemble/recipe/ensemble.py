@@ -1,0 +1,54 @@
+"""The settings of an ensemble beyond the paper's shape: its members, its vote and its data."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from exist_ensemble.recipe.sections import Count, LanguageCode, Section, TaskRecipe, Text
+
+MemberName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # it names a folder
+NGRAMS = "tf-idf"
+"""The `backbone` of a member that has no encoder."""
+
+
+def _one_or_more(value: object) -> object:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(each) if isinstance(each, Path) else each for each in values]
+
+
+_LISTED = BeforeValidator(_one_or_more)
+
+
+class MemberRecipe(TaskRecipe):
+    """A model for each seed. What is not set here comes from its last task, then the recipe."""
+
+    backbone: Text
+    languages: Annotated[tuple[LanguageCode, ...], _LISTED] = Field(min_length=1)
+    tasks: Annotated[tuple[str, ...], _LISTED] = ()
+    """By default, all of the ensemble's."""
+    trained_layers: Count | None = None
+
+
+class Vote(Section):
+    method: Literal["majority", "mean", "weighted"] = "majority"
+    calibrate: bool = False
+    tune_thresholds: bool = False
+
+    @model_validator(mode="after")
+    def _majority_has_no_threshold(self) -> Self:
+        if self.method == "majority" and self.tune_thresholds:
+            raise ValueError("a majority has no threshold to tune. Set vote.method to mean.")
+        return self
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.method == "weighted" or self.calibrate or self.tune_thresholds
+
+
+class Extra(Section):
+    """More labelled files. Their rows are trained on, and never held out."""
+
+    files: Annotated[tuple[Text, ...], _LISTED] = ()
+    without: Annotated[tuple[Text, ...], _LISTED] = ()
+    """Files, such as the test input, whose texts are taken out of `files`."""
