@@ -72,6 +72,7 @@ def test_a_text_gets_a_readable_answer(command, run):
 
 def test_a_printed_recipe_is_a_recipe(command, tmp_path):
     assert [line.split()[0] for line in command("recipes")[1].splitlines()] == [
+        "best-gpu",
         "best",
         "cpu",
         "demo",

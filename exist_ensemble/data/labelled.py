@@ -60,6 +60,8 @@ def read_labelled(path: Path, recipe: Recipe, tasks: Sequence[str]) -> Labelled:
 
 
 def _rows(table: Table, recipe: Recipe, tasks: Sequence[str]) -> list[Row]:
+    for name in (name for name in tasks if TASKS[name].parent):
+        table.require(name, f" Or leave the task out with --set tasks.{name}=null.")
     labels = {name: read_labels(table, TASKS[name]) for name in tasks}
     for name in tasks:
         check_hierarchy(table, TASKS[name])

@@ -35,13 +35,13 @@ class Table:
     columns: Sequence[str]
     records: Sequence[Record]
 
-    def require(self, column: str) -> None:
+    def require(self, column: str, advice: str = "") -> None:
         if column not in self.columns:
             names = [column, *(name for name, usual in _STAND_INS.items() if usual == column)]
             raise ExistError(
                 f"{self.path} has no {' column and no '.join(map(repr, names))} column; its "
                 f"columns are {listed(self.columns)}. "
-                "Add or rename the column in the header line."
+                f"Add or rename the column in the header line.{advice}"
             )
 
     def ids(self) -> list[str]:

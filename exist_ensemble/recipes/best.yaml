@@ -16,17 +16,19 @@ members:
     backbone: sentence-transformers/all-mpnet-base-v2
     languages: [en]
     seeds: [1, 2]
-    trained_layers: 6
-    training: {num_train_epochs: 2, learning_rate: 1.2e-4}
+    trained_layers: 4
+    training: {num_train_epochs: 2, learning_rate: 1.5e-4}
   xlm-roberta-es:
     backbone: FacebookAI/xlm-roberta-base
     languages: [es]
     seeds: [2]
     trained_layers: 10
-    training: {num_train_epochs: 4, learning_rate: 5.0e-5, per_device_train_batch_size: 24}
+    training: {learning_rate: 6.0e-5, per_device_train_batch_size: 24}
   mbert:
     backbone: google-bert/bert-base-multilingual-cased
     languages: [es]
+    trained_layers: 6
+    training: {learning_rate: 1.0e-4}
   words-en: {backbone: tf-idf, languages: [en]}
   words-es: {backbone: tf-idf, languages: [es]}
 tasks:

@@ -6,7 +6,7 @@ from exist_ensemble import ExistError
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.ensemble.plan import plan_ensemble
 from exist_ensemble.recipe import load_recipe
-from tests.tiny import keyword_rows, write_rows
+from tests.tiny import HEADER, keyword_rows, write_rows
 
 
 def plan_of(file, recipe, overrides=None, tasks=("task1", "task2")):
@@ -34,6 +34,15 @@ def test_the_common_holdout_is_stratified_and_the_same_for_every_member(train_fi
     assert sorted(sizes.values())[-2:] == [10, 10]
     assert len(sizes) == 12
     assert len(both) == 40
+
+
+def test_a_file_without_categories_says_how_to_train_task1_alone(mixed_recipe, tmp_path):
+    file = write_rows(tmp_path / "train.tsv", [row[:-1] for row in keyword_rows(30)], HEADER[:-1])
+    with pytest.raises(ExistError, match=r"no 'task2' column.*--set tasks\.task2=null"):
+        plan_of(file, mixed_recipe, tasks=["task1"])
+    without = {"tasks.task2": None, "members.categories": None}
+    lessons = plan_of(file, mixed_recipe, without, tasks=["task1"]).lessons
+    assert {lesson.member.task.classes for lesson in lessons} == {("non-sexist", "sexist")}
 
 
 def test_too_few_distinct_texts_are_refused(mixed_recipe, tmp_path):
