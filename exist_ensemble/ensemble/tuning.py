@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from exist_ensemble.ensemble.held_out import HeldOut
-from exist_ensemble.ensemble.vote import TINY, Indices, Probabilities, Rule, calibrated
+from exist_ensemble.ensemble.vote import TINY, Answers, Indices, Probabilities, Rule, calibrated
 from exist_ensemble.recipe import Vote
 from exist_ensemble.scoring.metrics import calibration_error, overall
 from exist_ensemble.tasks import TASKS, Task
@@ -49,23 +49,30 @@ def fit_rules(held_out: HeldOut, vote: Vote) -> dict[str, Rule]:
     return rules
 
 
-def estimate(held_out: HeldOut, vote: Vote) -> dict[str, dict[str, float]]:
-    """Each task's scores, where no row is answered by a rule that was fitted to it."""
-    tasks, numbers = [TASKS[name] for name in held_out.gold], np.arange(len(held_out))
-    winners = {task.name: np.empty(len(held_out), np.intp) for task in tasks}
-    confidence = {task.name: np.empty(len(held_out)) for task in tasks}
-    for rows in (numbers[part::_PARTS] for part in range(min(_PARTS, len(held_out)))):
+def cross_fitted(held_out: HeldOut, vote: Vote) -> dict[str, Answers]:
+    """Each task's answers, where no row is answered by a rule that was fitted to it."""
+    size, numbers = len(held_out), np.arange(len(held_out))
+    every = {
+        name: Answers(np.empty(size, np.intp), np.empty((size, len(TASKS[name].labels))))
+        for name in held_out.gold
+    }
+    for rows in (numbers[part::_PARTS] for part in range(min(_PARTS, size))):
         rules = fit_rules(held_out[np.delete(numbers, rows)], vote)
         for name, answers in held_out[rows].answers(rules).items():
-            winners[name][rows], confidence[name][rows] = answers.winners, answers.confidence
-    return {
-        name: {
-            **overall(gold, winners[name], range(len(TASKS[name].labels))),
-            "calibration_error": calibration_error(confidence[name], winners[name] == gold),
+            every[name].winners[rows], every[name].scores[rows] = answers.winners, answers.scores
+    return every
+
+
+def estimate(held_out: HeldOut, vote: Vote) -> dict[str, dict[str, float]]:
+    scores = {}
+    for name, answers in cross_fitted(held_out, vote).items():
+        gold = held_out.gold[name]
+        scores[name] = {
+            **overall(gold, answers.winners, range(len(TASKS[name].labels))),
+            "calibration_error": calibration_error(answers.confidence, answers.winners == gold),
             "rows": len(gold),
         }
-        for name, gold in held_out.gold.items()
-    }
+    return scores
 
 
 def fit_weights(probabilities: Probabilities, gold: Indices) -> list[float]:

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from transformers import pipeline
 from exist_ensemble import ExistError, evaluate, load, train
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.manifest import read_manifest
+from exist_ensemble.recipe import load_recipe
 from exist_ensemble.tasks import TASKS
 from tests.conftest import contents
 
@@ -20,6 +22,7 @@ PATHS = [
     "task1/binary/seed-1",
     "task2/categories/seed-1",
 ]
+FORMAT_3 = Path(__file__).with_name("format-3")
 PLAIN_MEAN = {"vote": {"method": "mean"}}
 
 
@@ -131,6 +134,30 @@ def test_folds_score_every_row_once(english_file, recipe, tmp_path):
     assert part_of(run).validation["task1"]["rows"] == 200
     assert part_of(run).validation["task1"]["accuracy"] > 0.9
     assert load(run).predict(["alpha nice alpha"])[0].labels == {"task1": "sexist"}
+
+
+@pytest.mark.parametrize("name", ["best", "best-gpu"])
+def test_the_best_recipes_on_stand_ins(name, backbone, train_file, test_file, tmp_path, command):
+    encoders = [n for n, m in load_recipe(name).members.items() if m.backbone != "tf-idf"]
+    overrides = {f"members.{encoder}.backbone": backbone for encoder in encoders}
+    overrides |= {"training.max_steps": 2} | ({"holdout": 2} if name == "best-gpu" else {})
+    run = train(train_file, recipe=name, run=tmp_path / "run", overrides=overrides)
+    command("predict", test_file, "--run", run, "--team", "us", "--out", tmp_path)
+    scores = evaluate(tmp_path / "exist2021_us.zip", test_file)
+    assert scores["task1"]["accuracy"] > 0.9  # which the TF-IDF members carry
+    assert scores["task2"]["macro_f1"] > 0.8
+
+
+def test_a_format_3_run_and_recipe_still_open(mixed_run, copy):
+    """The files in `format-3` are as a release wrote them. Never edit them."""
+    shutil.copy(FORMAT_3 / "run.json", copy)
+    saved, written = part_of(copy), json.loads((FORMAT_3 / "run.json").read_text())
+    rules = {task: rule.model_dump(mode="json") for task, rule in saved.rules.items()}
+    assert rules == written["parts"]["ensemble"]["rules"]
+    assert saved.recipe.model_dump() == load_recipe(FORMAT_3 / "recipe.yaml").model_dump()
+    assert saved.data_sha256 == part_of(mixed_run).data_sha256
+    [prediction] = load(copy).predict(["alpha nice alpha"], languages="en")
+    assert prediction.labels == {"task1": "sexist", "task2": "ideological-inequality"}
 
 
 def test_a_missing_backbone_is_named_with_its_key(train_file, mixed_recipe, tmp_path):

@@ -1,6 +1,8 @@
+import json
+
 import numpy as np
 import pytest
-from safetensors.numpy import load_file
+from safetensors.numpy import load_file, save_file
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
@@ -49,3 +51,15 @@ def test_texts_with_no_word_in_common_are_refused(recipe, tmp_path):
     rows = [[*row[:4], f"w{row[1]}", *row[5:]] for row in keyword_rows(50, ["en"])]
     with pytest.raises(ExistError, match=r"too little to learn from.*members\.words=null"):
         trained(write_rows(tmp_path / "train.tsv", rows), recipe, tmp_path / "run")
+
+
+def test_a_format_3_members_files_keep_their_meaning(english_file, recipe, tmp_path):
+    run = trained(english_file, recipe, tmp_path, **{"tasks.task2": None})
+    folder = run / "task1/words/seed-1"
+    terms = {"labels": ["non-sexist", "sexist"], "word": ["ab", "ab cd"], "char_wb": [" ab "]}
+    (folder / "ngrams.json").write_text(json.dumps(terms))
+    arrays = {"word": [3, 4], "char_wb": [1], "weight": [[0, 1], [0, 2], [1, 0]], "bias": [0.5, 0]}
+    save_file({k: np.array(v, float) for k, v in arrays.items()}, folder / "ngrams.safetensors")
+    logit = (3 * 1 + 4 * 2) / 5 - 1 - 0.5  # each view's vector has length 1
+    [prediction] = load(run).predict(["AB cd"])
+    assert prediction.scores["task1"]["sexist"] == pytest.approx(1 / (1 + np.exp(-logit)))
