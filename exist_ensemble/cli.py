@@ -99,6 +99,9 @@ def predict(
     threshold: Annotated[
         float | None, typer.Option(metavar="P", help="Call a post sexist if its score is above P.")
     ] = None,
+    labels_only: Annotated[
+        bool, typer.Option("--labels-only", help="Leave a table's scores out, which is faster.")
+    ] = False,
 ) -> None:
     """Label a file of posts, or a text."""
     if text and (file or out or team):
@@ -107,9 +110,8 @@ def predict(
         predictions = exist_ensemble.load(run).predict(text, threshold=threshold)
         print("\n\n".join(map(_readable, predictions)))
     elif out:
-        for path in predict_file(
-            file and file.expanduser(), run.expanduser(), out.expanduser(), team, threshold
-        ):
+        paths = file and file.expanduser(), run.expanduser(), out.expanduser()
+        for path in predict_file(*paths, team, threshold, labels_only):
             print(path)
     else:
         raise ExistError(

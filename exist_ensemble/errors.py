@@ -34,6 +34,17 @@ def first_line(error: Exception) -> str:
 
 
 @contextmanager
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    """Report a failed import as an optional dependency that is not installed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ExistError(
+            f"{what} needs {error.name}. Install it with: pip install 'exist-ensemble[{extra}]'"
+        ) from error
+
+
+@contextmanager
 def accessing(path: Path, verb: str) -> Iterator[None]:
     """Report the system's refusal to `verb` a path as the user's to fix."""
     try:

@@ -20,8 +20,9 @@ from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.unlabelled import shortest
 from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.predictor import Predictor
+from exist_ensemble.ensemble.vote import probabilities_of
 from exist_ensemble.finegrained.thresholds import Floats, label_sets
-from exist_ensemble.members.batches import inference_batches
+from exist_ensemble.members.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Unlabelled, load_recipe
 from exist_ensemble.scoring.metrics import LabelSets, of_label_sets
@@ -106,12 +107,15 @@ class Experiment:
         """Members x texts x labels. Runs that have the same encoder read a text once."""
         predictor = Predictor(run, usable_manifest(run))
         encoder = next(run.glob("finegrained/en/*/encoder/model.safetensors")).read_bytes()
-        [panel] = predictor.voters(FINEGRAINED, "en").panels.values()
+        [(panel, members)] = predictor.voters[FINEGRAINED].panels.of("en").items()
         if (key := (sha256(encoder).hexdigest(), *texts)) not in self._features:
             self._features[key] = panel.encode(panel.prepare(texts)[0])
         features = self._features[key]
-        batches = list(inference_batches(features, predictor.process.device))
-        answers = [panel.probabilities(features, FINEGRAINED, np.array(rows)) for rows in batches]
+        batches = list(inference_batches(features, TOKENS_PER_BATCH["cpu"]))
+        answers = [
+            [probabilities_of(m.task, panel.logits(features, m, np.array(rows))) for m in members]
+            for rows in batches
+        ]
         return np.concatenate(answers, axis=1)[:, np.concatenate(batches).argsort()]
 
     def _split(self, rows: Rows) -> Split:

@@ -8,7 +8,7 @@ from exist_ensemble.data.labels import check_hierarchy, read_labels
 from exist_ensemble.data.language import check_language, detect_language
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import content_hash, posts_of, read_input, training_hash
-from exist_ensemble.data.table import Table
+from exist_ensemble.data.records import Table
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
 from exist_ensemble.tasks import TASKS

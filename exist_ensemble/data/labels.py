@@ -2,7 +2,7 @@
 
 import re
 
-from exist_ensemble.data.table import Record, Table
+from exist_ensemble.data.records import Record, Table
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.tasks import FINEGRAINED, Task
 from exist_ensemble.taxonomies import Taxonomy, label_key, split_labels

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from langdetect import PROFILES_DIRECTORY, DetectorFactory, LangDetectException
@@ -16,6 +16,7 @@ _NAMES = {
 }
 
 
+@lru_cache(256)
 def language_code(cell: str) -> str:
     """`ES`, `es-MX` and `Spanish` are all `es`."""
     name = re.sub(r"(?<=\w)[-_].*", "", normalise(cell, WORDS_ONLY).lower())

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code
-from exist_ensemble.data.table import Table, read_table
+from exist_ensemble.data.records import Table
+from exist_ensemble.data.table import open_table, read_table
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
 
+_COLUMNS = ("text", "id", "language", "test_case")
 _SAMPLE = Path(__file__).with_name("sample")
 SAMPLES = {ENSEMBLE: _SAMPLE, FINEGRAINED: _SAMPLE / FINEGRAINED}
 """Each part's folder with a `train.tsv` and a `test.tsv`."""
@@ -37,13 +39,25 @@ def sample_test(tasks: Collection[str]) -> Path:
 
 
 def read_input(path: Path, tasks: Collection[str] = TASKS) -> Table:
-    table = read_table(path, ("text", "id", "language", "test_case", *tasks))
+    table = read_table(path, (*_COLUMNS, *tasks))
+    table.require("text")
+    return table
+
+
+def open_input(path: Path) -> Table:
+    """As `read_input`, but the rows stay on disk."""
+    table = open_table(path, _COLUMNS)
     table.require("text")
     return table
 
 
 def posts_of(table: Table) -> list[Post]:
-    return [
+    table.count_rows()
+    return list(stream_posts(table))
+
+
+def stream_posts(table: Table) -> Iterator[Post]:
+    return (
         Post(
             id=id_,
             text=record.cells["text"],
@@ -51,8 +65,8 @@ def posts_of(table: Table) -> list[Post]:
             origin=f"{table.path}, line {record.line}",
             test_case=record.cells.get("test_case", "").strip(),
         )
-        for id_, record in zip(table.ids(), table.records, strict=True)
-    ]
+        for id_, record in table.identified()
+    )
 
 
 def training_hash(table: Table) -> str:

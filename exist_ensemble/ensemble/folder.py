@@ -112,7 +112,7 @@ class RunFolder:
         manifest = read_manifest(self.path)
         part = manifest.parts[name].model_copy(update=conclusion)
         # A member that serves both tasks may have completed the other one too.
-        whole = [t for t in manifest.tasks if t in self.complete_tasks(part)]
+        whole = [task for task in self.complete_tasks(part) if task in manifest.tasks]
         states = dict.fromkeys([*tasks, *whole], "trained")
         manifest = self._write(manifest.with_part(name, part), states)
         trained = {*manifest.in_state("trained")}

@@ -73,7 +73,7 @@ def read_held_out(
             held[saved["rows"]] = True
             for task in (TASKS[name] for name in member.serves if name in tasks):
                 own = saved["probabilities"].astype(np.float64)
-                own = for_task(task, own) if len(member.serves) > 1 else own
+                own = for_task(task, own) if member.is_joint else own
                 blank = np.full((len(rows), len(task.classes)), np.nan)
                 said[task.name].setdefault(member.seat, blank)[saved["rows"]] = own
     gold = {t: np.array([TASKS[t].labels.index(row.labels[t]) for row in rows]) for t in tasks}

@@ -1,14 +1,18 @@
 """The members that a recipe asks for."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from exist_ensemble.members.member import (
     ENCODER_FOLDER,
+    FROZEN_GRAPH,
     GLOVE_FILES,
+    GRAPH,
     HIERARCHY_FILE,
     MODEL_FILES,
     NGRAM_FILES,
     PROBABILITIES_FILE,
+    TOKENISER_FILES,
     Base,
     Member,
 )
@@ -30,6 +34,18 @@ def lineup(recipe: Recipe, tasks: Mapping[str, Task], languages: Sequence[str]) 
             for fold in folds
         ]
     return members
+
+
+def as_exported(members: Sequence[Member]) -> list[Member]:
+    """The members with ONNX files. The first of each base holds what the others share."""
+    first = {member.base: member for member in reversed(members)}
+
+    def files(member: Member) -> tuple[str, ...]:
+        shared = (*TOKENISER_FILES, *[FROZEN_GRAPH] * bool(member.base.trained_layers))
+        others = (name for name in member.files if name not in MODEL_FILES)
+        return (GRAPH, *(shared if member == first[member.base] else ()), *others)
+
+    return [m if m.base.is_ngrams else replace(m, files=files(m)) for m in members]
 
 
 def _entries(

@@ -15,7 +15,7 @@ from exist_ensemble.recipe import describe
 from exist_ensemble.tasks import ENSEMBLE, PARTS, TASK_NAMES
 
 MANIFEST_FILE = "run.json"
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class MemberEntry(BaseModel):
@@ -32,6 +32,12 @@ class Manifest(BaseModel):
     parts: dict[str, Part] = {}
     tasks: dict[str, Literal["training", "trained"]] = {}
     members: tuple[MemberEntry, ...] = ()
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those that a post may be in: the ensemble's, since it has members for each of them."""
+        trained = {*self.in_state("trained")}
+        return next(p.languages for p in self.parts.values() if trained & {*p.recipe.tasks})
 
     def in_state(self, state: str) -> list[str]:
         return [name for name in TASK_NAMES if self.tasks.get(name) == state]
@@ -63,7 +69,7 @@ def read_manifest(run: Path) -> Manifest:
                 f"reads up to {FORMAT_VERSION}. Upgrade exist-ensemble."
             )
         values = _from_format_1(values) if found == 1 else values
-        # Format 2 lacks only keys whose defaults keep its meaning.
+        # Formats 2 and 3 lack only keys whose defaults keep its meaning.
         return Manifest.model_validate(values | {"format_version": FORMAT_VERSION})
     except (ValueError, TypeError, KeyError) as error:
         cause = describe(error) if isinstance(error, ValidationError) else "it is not a run's JSON."

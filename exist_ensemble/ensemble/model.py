@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from exist_ensemble.data.language import language_code
+from exist_ensemble.data.language import check_language, language_code
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.folder import RunFolder
 from exist_ensemble.ensemble.manifest import Manifest, read_manifest
+from exist_ensemble.ensemble.predictor import Predictor
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
@@ -16,9 +17,8 @@ class Model:
     """What `load` returns. A language's members are read when its first text arrives."""
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
-        from exist_ensemble.ensemble.predictor import Predictor
-
         self._predictor = Predictor(run, manifest)
+        self._languages = manifest.languages
         self._repr = f"Model({str(run)!r}, tasks={manifest.in_state('trained')})"
 
     def __repr__(self) -> str:
@@ -48,8 +48,9 @@ class Model:
             if not isinstance(text, str):
                 raise ExistError(f"{origin} should be a string, found {text!r:.60}.")
             code = language_code(language) if isinstance(language, str) else ""
+            check_language(code, self._languages, origin)
             posts.append(Post(str(index), text, code, origin))
-        return list(self._predictor.predict(posts, threshold))
+        return list(self._predictor.predict(posts, threshold, total=len(posts)))
 
 
 def load(run: str | Path) -> Model:

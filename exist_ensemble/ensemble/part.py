@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from exist_ensemble.ensemble.lineup import lineup
+from exist_ensemble.ensemble.lineup import as_exported, lineup
 from exist_ensemble.ensemble.vote import Rule
 from exist_ensemble.members.member import Member
 from exist_ensemble.recipe import LanguageCode, Recipe
@@ -28,6 +28,8 @@ class Part(BaseModel):
     """Each task's vote, where there were held-out rows to fit it to."""
     validation: dict[str, dict[str, int | float]] = {}
     """Each task's scores on those rows, for the whole ensemble."""
+    exported: bool = False
+    """Whether its encoders are int8 ONNX graphs."""
     data_sha256: str
     versions: dict[str, str] = Field(default_factory=lambda: {n: version(n) for n in _LIBRARIES})
 
@@ -47,6 +49,7 @@ class Part(BaseModel):
     def members_of(self, tasks: Collection[str]) -> list[Member]:
         every = {name: self.task(name) for name in self.recipe.tasks}
         members = lineup(self.recipe, every, list(dict.fromkeys(map(self.route, self.languages))))
+        members = as_exported(members) if self.exported else members
         return [member for member in members if not {*member.serves}.isdisjoint(tasks)]
 
     def differences(self, other: "Part") -> list[str]:
@@ -54,6 +57,7 @@ class Part(BaseModel):
         # The hash stands for the extra files, wherever they lie.
         ours, theirs = (_flat(part.recipe.model_dump(exclude={"extra"})) for part in (self, other))
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
+        keys += ["being exported"] * (self.exported != other.exported)
         return keys + ["the training data"] * (self.data_sha256 != other.data_sha256)
 
 

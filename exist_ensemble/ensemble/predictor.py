@@ -1,8 +1,10 @@
-"""Posts to predictions: route by language, batch, ask the members, vote."""
+"""A stream of posts to a stream of predictions: route by language, ask the members, vote."""
 
+import math
+import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, islice
 from numbers import Real
 from pathlib import Path
 
@@ -11,149 +13,184 @@ import numpy as np
 from exist_ensemble.data.language import check_language, detect_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
+from exist_ensemble.ensemble.hearing import Need
+from exist_ensemble.ensemble.journal import Journal
 from exist_ensemble.ensemble.manifest import Manifest
 from exist_ensemble.ensemble.vote import Answer, Rule, decide, decide_sets, gated
-from exist_ensemble.ensemble.voters import Tokenised, Voters
+from exist_ensemble.ensemble.voters import Voters
 from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.finegrained.panel import HierarchicalPanel
-from exist_ensemble.members.batches import inference_batches
-from exist_ensemble.members.devices import this_process
-from exist_ensemble.members.member import Base, Member
-from exist_ensemble.members.ngrams import NgramPanel
-from exist_ensemble.members.panel import Panel
-from exist_ensemble.members.tokens import log_truncated
+from exist_ensemble.members.batches import TOKENS_PER_BATCH
+from exist_ensemble.members.peers import Peers
+from exist_ensemble.members.tokeniser import log_truncated
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log, progress_bar
-from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, SEXIST
+from exist_ensemble.tasks import FINEGRAINED, Task
 
-CHUNK_ROWS = 8192  # sorted by length together; only one chunk's tokens and answers are held
-AnyPanel = Panel | HierarchicalPanel | NgramPanel
+CHUNK_ROWS = 4096  # all that is held in memory at once, and the most work that a kill can lose
+BLOCK_TEXTS = 512  # of one language and of like length; a process takes whole blocks
+
+Rules = Mapping[Task, Rule]
+Question = tuple[str, str, str]
+"""A part's name, the language of the members to ask, and a normalised text."""
 
 
 class Predictor:
-    """Under a launch, each process answers some batches and every process gets all the answers.
+    """Under a launch, each process answers some blocks and every process gets all the answers.
 
-    The batches are those of a single process, so the answers are too.
+    The blocks are those of a single process, so the answers are too.
     """
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
-        self.process = this_process()
-        self._run, trained = run, manifest.in_state("trained")
-        self._tasks = {
-            name: [part.task(task) for task in trained if task in part.recipe.tasks]
+        self.process, tokens = _process(manifest)
+        self._run, self._manifest, trained = run, manifest, manifest.in_state("trained")
+        self.voters = {
+            name: Voters(run, part, tasks, tokens)
             for name, part in manifest.parts.items()
+            if (tasks := [part.task(task) for task in trained if task in part.recipe.tasks])
         }
-        self._parts = {name: part for name, part in manifest.parts.items() if self._tasks[name]}
-        # The ensemble's if there is one, since it has members for each language.
-        self._languages = next(iter(self._parts.values())).languages
-        self._panels: dict[tuple[str, Base], AnyPanel] = {}
+        self._own_rows = 0
 
     def predict(
-        self, posts: Sequence[Post], threshold: float | None = None
+        self,
+        posts: Iterable[Post],
+        threshold: float | None = None,
+        need: Need = Need.SCORES,
+        total: int | None = None,
+        journal: Path | None = None,
     ) -> Iterator[Prediction]:
-        rules = self._rules(threshold)
-        for post in posts:
-            check_language(post.language, self._languages, post.origin)
-        truncated: Counter[tuple[str, Base]] = Counter()
-        seen, own_rows = set(), 0
-        with progress_bar(self.process.is_main and len(posts) > 1) as bar:
-            progress = bar.add_task("predicting", total=len(posts) * len(self._parts))
-            for start in range(0, len(posts), CHUNK_ROWS):
-                chunk = posts[start : start + CHUNK_ROWS]
-                languages = [p.language or detect_language(p.text, self._languages) for p in chunk]
-                seen |= {*languages}
-                own: dict[tuple[str, int], Answer] = {}
-                for number, (name, voters, rows, batch) in enumerate(
-                    self._batches(chunk, languages, truncated)
-                ):
-                    if number % self.process.count == self.process.index:
-                        for task, answers in self._answer(name, voters, batch, rules).items():
-                            own.update(zip(((task, row) for row in rows), answers, strict=True))
-                    bar.advance(progress, len(rows))
-                own_rows += len({row for _, row in own})
-                yield from self._predictions(languages, self.process.gather(own))
-        if self.process.count > 1:
-            log.info(f"Process {self.process.index} predicted {own_rows} of {len(posts)} rows.")
-        if self.process.is_main:
-            self._report(truncated, seen)
+        """With the folder `journal`, finished chunks are kept there and never computed again."""
+        rules, stream = self.rules(threshold), iter(posts)
+        kept = journal and Journal.of(journal, self._run, self._manifest, threshold, need.name)
+        seen, rows, reused, self._own_rows = set(), 0, 0, 0
+        with progress_bar(self.process.is_main and total != 1) as bar:
+            progress = bar.add_task("predicting", total=total)
+            while chunk := list(islice(stream, CHUNK_ROWS)):
+                earlier = kept.read(chunk) if kept and self.process.is_main else None
+                if predictions := self.process.gather(earlier)[0]:
+                    reused += len(chunk)
+                else:
+                    predictions = self._chunk(
+                        chunk, rules, need, lambda done: bar.advance(progress, done)
+                    )
+                    if kept and self.process.is_main:
+                        kept.write(chunk, predictions)
+                rows += len(chunk)
+                bar.update(progress, completed=rows)
+                seen |= {prediction.language for prediction in predictions}
+                yield from predictions
+        self._report(rows, reused, seen)
 
-    def voters(self, name: str, language: str) -> Voters:
-        """The members that the part `name` has for a language."""
-        every = self._parts[name].members_of([task.name for task in self._tasks[name]])
-        members = [member for member in every if language in member.base.languages]
-        panels = {}
-        for base, group in groupby(members, key=lambda member: member.base):
-            if (name, base) not in self._panels:
-                self._panels[name, base] = self._load(name, list(group))
-            panels[base] = self._panels[name, base]
-        return Voters(language, members, panels)
-
-    def _load(self, name: str, members: Sequence[Member]) -> AnyPanel:
-        recipe, device = self._parts[name].recipe, self.process.device
-        if members[0].base.is_ngrams:
-            return NgramPanel(self._run, members)
-        if name == FINEGRAINED and (hierarchy := recipe.finegrained.hierarchy):
-            return HierarchicalPanel(self._run, members, recipe, hierarchy, device)
-        return Panel(self._run, members, recipe, device)
-
-    def _batches(
-        self, posts: Sequence[Post], languages: Sequence[str], truncated: Counter[tuple[str, Base]]
-    ) -> Iterator[tuple[str, Voters, list[int], list[Tokenised]]]:
-        for name, part in self._parts.items():
-            routes = [*map(part.route, languages)]
-            for language in sorted(set(routes)):
-                rows = [row for row, route in enumerate(routes) if route == language]
-                texts = [normalise(posts[row].text, part.recipe.normalisation) for row in rows]
-                voters = self.voters(name, language)
-                inputs, cut = voters.prepare(texts)
-                truncated.update({(name, base): count for base, count in cut.items()})
-                for batch in inference_batches(inputs, self.process.device):
-                    yield name, voters, [rows[i] for i in batch], [inputs[i] for i in batch]
-
-    def _answer(
-        self, name: str, voters: Voters, batch: list[Tokenised], rules: Mapping[str, Rule]
-    ) -> dict[str, list[Answer]]:
-        poll, tasks = voters.hear(batch), self._tasks[name]
-        if name == FINEGRAINED:
-            members = poll(tasks[0], np.arange(len(batch))).probabilities
-            return {name: decide_sets(tasks[0], members, self._parts[name].thresholds)}
-        answers = decide(tasks, len(batch), lambda t, rows: rules[t.name].answers(poll(t, rows)))
-        return {task.name: answers[task.name].by_row(task) for task in tasks}
-
-    def _rules(self, threshold: float | None) -> dict[str, Rule]:
-        rules = {t.name: self._parts[ENSEMBLE].rule(t.name) for t in self._tasks.get(ENSEMBLE, ())}
+    def rules(self, threshold: float | None = None) -> dict[Task, Rule]:
+        """The vote of each single-label task."""
+        rules = {
+            task: voters.part.rule(task.name)
+            for voters in self.voters.values()
+            for task in voters.tasks
+            if not task.multi_label
+        }
         if threshold is None:
             return rules
         if not (isinstance(threshold, Real) and 0 < threshold < 1):
             raise ExistError(f"Expected a threshold above 0 and below 1, found {threshold!r:.60}.")
-        if SEXIST.task not in rules:
-            raise ExistError(f"The threshold is for {SEXIST.task}, which {self._run} lacks.")
-        return rules | {SEXIST.task: rules[SEXIST.task].with_threshold(threshold)}
+        first = next(iter(rules), None)
+        if not first or len(first.classes) != 2:
+            raise ExistError(f"The threshold is for task1, which {self._run} lacks.")
+        return rules | {first: rules[first].with_threshold(threshold)}
 
-    def _predictions(
-        self, languages: Sequence[str], shares: Sequence[dict[tuple[str, int], Answer]]
-    ) -> Iterator[Prediction]:
-        every = {key: answer for share in shares for key, answer in share.items()}
-        for row, language in enumerate(languages):
-            answers: dict[str, Answer] = {}
-            for task in (task for tasks in self._tasks.values() for task in tasks):
-                answer, parent = every[task.name, row], task.parent
-                if task.multi_label and parent:
-                    answer = gated(answer, answers[parent.task], parent.label)
-                answers[task.name] = answer
-            yield Prediction(
-                language=language,
-                labels={task: answer.label for task, answer in answers.items()},
-                scores={task: answer.scores for task, answer in answers.items()},
-            )
+    def language_of(self, post: Post) -> str:
+        check_language(post.language, self._manifest.languages, post.origin)
+        return post.language or detect_language(post.text, self._manifest.languages)
 
-    def _report(self, truncated: Counter[tuple[str, Base]], languages: set[str]) -> None:
-        for (name, base), count in truncated.items():
-            shown = name if name == FINEGRAINED else base.name
-            log_truncated(shown, count, self._panels[name, base].limit)
-        for name, part in self._parts.items():
-            if foreign := sorted(languages - {*part.languages}):
-                log.warning(
-                    f"{name} was trained on {listed(part.languages)} only, so its answers for "
-                    f"{listed(foreign)} posts are unreliable."
+    def _chunk(
+        self, posts: Sequence[Post], rules: Rules, need: Need, advance: Callable[[float], None]
+    ) -> list[Prediction]:
+        languages = [self.language_of(post) for post in posts]
+        questions = [
+            [
+                (
+                    name,
+                    each.part.route(language),
+                    normalise(post.text, each.part.recipe.normalisation),
                 )
+                for name, each in self.voters.items()
+            ]
+            for post, language in zip(posts, languages, strict=True)
+        ]
+        repeats = Counter(question for row in questions for question in row)
+        own: dict[Question, dict[str, Answer]] = {}
+        for number, block in enumerate(_blocks(repeats)):
+            if number % self.process.count == self.process.index:
+                own.update(zip(block, self._answers(block, rules, need), strict=True))
+            advance(sum(repeats[question] for question in block) / len(self.voters))
+        self._own_rows += sum(any(question in own for question in row) for row in questions)
+        every = {q: answers for share in self.process.gather(own) for q, answers in share.items()}
+        return [
+            self._prediction(language, {t: a for q in row for t, a in every[q].items()}, need)
+            for language, row in zip(languages, questions, strict=True)
+        ]
+
+    def _answers(self, block: list[Question], rules: Rules, need: Need) -> list[dict[str, Answer]]:
+        name, language, _ = block[0]
+        voters, rows = self.voters[name], len(block)
+        hearing = voters.hear(language, [text for *_, text in block], rules, need)
+        if name == FINEGRAINED:
+            [task] = voters.tasks
+            members = hearing.poll(task, np.arange(rows)).probabilities
+            return [{name: each} for each in decide_sets(task, members, voters.part.thresholds)]
+        answers = decide(
+            voters.tasks,
+            rows,
+            lambda task, asked: rules[task].answers(hearing.poll(task, asked)),
+            everywhere=need is Need.EVERYTHING,
+        )
+        by_task = {task.name: answers[task.name].by_row(task) for task in voters.tasks}
+        return [{task: each[row] for task, each in by_task.items()} for row in range(rows)]
+
+    def _prediction(self, language: str, answers: dict[str, Answer], need: Need) -> Prediction:
+        for task in (task for voters in self.voters.values() for task in voters.tasks):
+            if task.multi_label and (parent := task.parent):
+                answers[task.name] = gated(answers[task.name], answers[parent.task], parent.label)
+        return Prediction(
+            language=language,
+            labels={task: answer.label for task, answer in answers.items()},
+            # A vote that stopped early has the full vote's labels, but not its scores.
+            scores={} if need is Need.LABELS else {t: a.scores for t, a in answers.items()},
+        )
+
+    def _report(self, rows: int, reused: int, languages: set[str]) -> None:
+        truncated: Counter[tuple[str, str]] = Counter()
+        for voters in self.voters.values():
+            truncated += sum(self.process.gather(voters.truncated), Counter())
+            voters.truncated.clear()
+        if self.process.count > 1:
+            log.info(f"Process {self.process.index} predicted {self._own_rows} of {rows} rows.")
+        if not self.process.is_main:
+            return
+        if reused:
+            log.info(f"Kept the answers that an earlier command gave for {reused:,} rows.")
+        for (name, limit), count in truncated.items():
+            log_truncated(name, count, limit)
+        for name, voters in self.voters.items():
+            if foreign := sorted(languages - {*voters.part.languages}):
+                log.warning(
+                    f"{name} was trained on {listed(voters.part.languages)} only, so its answers "
+                    f"for {listed(foreign)} posts are unreliable."
+                )
+
+
+def _process(manifest: Manifest) -> tuple[Peers, int]:
+    """This process, and how many tokens suit a batch on its device."""
+    exported = all(part.exported for part in manifest.parts.values())
+    if exported and os.environ.get("WORLD_SIZE", "1") == "1":
+        return Peers(), TOKENS_PER_BATCH["cpu"]
+    from exist_ensemble.members.devices import this_process
+
+    return this_process(), TOKENS_PER_BATCH["cpu" if exported else this_process().device.type]
+
+
+def _blocks(questions: Iterable[Question]) -> Iterator[list[Question]]:
+    ordered = sorted(questions, key=lambda question: (question[:2], -len(question[2])))
+    for _, group in groupby(ordered, key=lambda question: question[:2]):
+        same = list(group)
+        size = math.ceil(len(same) / math.ceil(len(same) / BLOCK_TEXTS))
+        yield from (same[start : start + size] for start in range(0, len(same), size))

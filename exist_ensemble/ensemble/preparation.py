@@ -16,7 +16,8 @@ from exist_ensemble.members.fitting import fit
 from exist_ensemble.members.frozen import frozen_states
 from exist_ensemble.members.member import Base, Fitted, Lesson
 from exist_ensemble.members.ngrams import fit_ngrams
-from exist_ensemble.members.tokens import log_truncated, token_limit, tokenise
+from exist_ensemble.members.tokeniser import log_truncated
+from exist_ensemble.members.tokens import token_limit, tokenise
 
 Teacher = Callable[[Lesson, Path, Process], Fitted]
 """Trains one member, with a folder for its checkpoints."""

@@ -105,7 +105,8 @@ def _train(plan: Plan, lesson: Lesson, teach: Teacher, folder: RunFolder, team: 
         return
     with folder.drafting(member) as draft:
         fitted.save(draft)
-    shutil.rmtree(checkpoints, ignore_errors=True)
+    if checkpoints.exists():  # a member with one epoch, or none, writes no checkpoint
+        shutil.rmtree(checkpoints)
     kept = fitted.validation
     log.info(f"{member.path}: kept epoch {kept.epoch}, {kept.summary()}.")
     if kept.classes_predicted == 1:

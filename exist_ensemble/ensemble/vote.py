@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from exist_ensemble.finegrained.thresholds import label_sets
-from exist_ensemble.tasks import TASKS, Task
+from exist_ensemble.tasks import Task
 
 Indices = NDArray[np.intp]
 Probabilities = NDArray[np.float64]
@@ -97,8 +97,12 @@ def majority_vote(probabilities: Probabilities) -> Indices:
 
 def calibrated(scores: Probabilities, temperature: float, biases: ArrayLike) -> Probabilities:
     """Temperature scaling with a bias for each class. For two classes it is Platt scaling."""
-    logits = np.log(np.maximum(scores, TINY)) / temperature + np.asarray(biases)
-    return _shares(np.exp(logits - logits.max(axis=1, keepdims=True)))
+    return _softmax(np.log(np.maximum(scores, TINY)) / temperature + np.asarray(biases))
+
+
+def probabilities_of(task: Task, logits: NDArray[np.floating]) -> Probabilities:
+    exact = logits.astype(np.float64)
+    return np.exp(-np.logaddexp(0, -exact)) if task.multi_label else _softmax(exact)
 
 
 def for_task(task: Task, probabilities: Probabilities) -> Probabilities:
@@ -107,6 +111,10 @@ def for_task(task: Task, probabilities: Probabilities) -> Probabilities:
     if task.parent:
         return _shares(np.maximum(classes, TINY))
     return np.concatenate([none, classes.sum(axis=-1, keepdims=True)], axis=-1)
+
+
+def _softmax(logits: Probabilities) -> Probabilities:
+    return _shares(np.exp(logits - logits.max(axis=1, keepdims=True)))
 
 
 def _shares(values: Probabilities) -> Probabilities:
@@ -129,21 +137,30 @@ def cascade(parent_probability: Probabilities, asked: Indices, child: Answers) -
 
 
 def decide(
-    tasks: Sequence[Task], rows: int, vote: Callable[[Task, Indices], Answers]
+    tasks: Sequence[Task],
+    rows: int,
+    vote: Callable[[Task, Indices], Answers],
+    everywhere: bool = False,
 ) -> dict[str, Answers]:
-    """Answer each task, where `vote(task, rows)` chooses among its classes for those rows."""
+    """Answer each task, where `vote(task, rows)` chooses among its classes for those rows.
+
+    With `everywhere`, a child task is scored even on the rows that its parent rules out.
+    """
     answers: dict[str, Answers] = {}
+    labels = {task.name: task.labels for task in tasks}
     for task in tasks:
         if not task.parent:
             answers[task.name] = vote(task, np.arange(rows))
             continue
         parent = answers[task.parent.task]
-        label = TASKS[task.parent.task].labels.index(task.parent.label)
-        asked = np.flatnonzero(parent.winners == label)
+        label = labels[task.parent.task].index(task.parent.label)
+        applies = parent.winners == label
+        asked = np.flatnonzero(applies | everywhere)
         child = (
             vote(task, asked) if len(asked) else Answers(asked, np.empty((0, len(task.classes))))
         )
-        answers[task.name] = cascade(parent.scores[:, label], asked, child)
+        extended = cascade(parent.scores[:, label], asked, child)
+        answers[task.name] = Answers(extended.winners * applies, extended.scores)
     return answers
 
 

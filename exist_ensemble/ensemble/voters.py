@@ -1,63 +1,76 @@
-"""All the members that answer for one language, whatever they stand on."""
+"""Ask all the members that answer for one language, whatever they stand on."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from exist_ensemble.ensemble.vote import Indices, Poll, Probabilities, for_task
-from exist_ensemble.members.member import Base, Member
+from exist_ensemble.ensemble.hearing import Hearing, Need
+from exist_ensemble.ensemble.panels import Panel, Panels
+from exist_ensemble.ensemble.part import Part
+from exist_ensemble.ensemble.vote import Indices, Rule, probabilities_of
+from exist_ensemble.errors import ExistError, first_line
+from exist_ensemble.members.batches import inference_batches
+from exist_ensemble.members.member import Member
+from exist_ensemble.progress import log
 from exist_ensemble.tasks import Task
 
 
-@dataclass(frozen=True)
-class Tokenised:
-    """A text as each base's panel takes it."""
-
-    by_base: Mapping[Base, Any]
-
-    def __len__(self) -> int:
-        return max(map(len, self.by_base.values()))
-
-
-@dataclass(frozen=True)
 class Voters:
-    language: str
-    members: Sequence[Member]
-    panels: Mapping[Base, Any]
+    """The members of one part's trained tasks."""
 
-    def prepare(self, texts: Sequence[str]) -> tuple[list[Tokenised], dict[Base, int]]:
-        """The normalised texts, and how many of them each base cut short."""
-        inputs, truncated = {}, {}
-        for base, panel in self.panels.items():
-            inputs[base], truncated[base] = panel.prepare(texts)
-        rows = zip(*inputs.values(), strict=True)
-        return [Tokenised(dict(zip(inputs, row, strict=True))) for row in rows], truncated
+    def __init__(self, run: Path, part: Part, tasks: Sequence[Task], batch_tokens: int) -> None:
+        self.part, self.tasks, self._batch_tokens = part, tasks, batch_tokens
+        self._members = part.members_of([task.name for task in tasks])
+        self.panels = Panels(run, part, self._members)
+        self.truncated: Counter[tuple[str, str]] = Counter()
+        """How many texts were cut short, by the members' name and their limit."""
 
-    def hear(self, batch: Sequence[Tokenised]) -> Callable[[Task, Indices], Poll]:
-        """A way to poll rows of the batch, which computes nothing twice or before it is asked."""
+    def hear(
+        self, language: str, texts: Sequence[str], rules: Mapping[Task, Rule], need: Need
+    ) -> Hearing:
+        """The texts are normalised."""
+        members = [member for member in self._members if language in member.base.languages]
+        hearing, every = Hearing(language, members, len(texts), rules, need), np.arange(len(texts))
+        for panel, own in self.panels.of(language).items():
+            rows = every[np.any([hearing.worth_asking(member, every) for member in own], axis=0)]
+            inputs, cut = panel.prepare([texts[row] for row in rows])
+            name = own[0].task.name if own[0].task.multi_label else own[0].base.name
+            self.truncated[name, panel.limit] += cut
+            self._ask_all(panel, own, inputs, rows, hearing)
+        return hearing
 
-        @cache
-        def encoded(base: Base) -> object:
-            return self.panels[base].encode([text.by_base[base] for text in batch])
+    def _ask_all(
+        self, panel: Panel, members: Sequence[Member], inputs: list[Any], rows: Indices, to: Hearing
+    ) -> None:
+        waiting = list(inference_batches(inputs, self._batch_tokens))
+        while waiting:
+            batch = waiting.pop(0)
+            try:
+                _ask(panel, members, [inputs[index] for index in batch], rows[batch], to)
+            except MemoryError as error:
+                self._halve(len(batch), len(inputs[batch[0]]), error)
+                left = [index for each in (batch, *waiting) for index in each]
+                again = inference_batches([inputs[index] for index in left], self._batch_tokens)
+                waiting = [[left[index] for index in each] for each in again]
 
-        @cache
-        def on_every_row(base: Base, head: str) -> Probabilities:
-            said: Probabilities = self.panels[base].probabilities(
-                encoded(base), head, np.arange(len(batch))
-            )
-            return said
+    def _halve(self, texts: int, length: int, error: MemoryError) -> None:
+        if texts == 1:
+            raise ExistError(
+                f"There is too little memory to predict even one text: {first_line(error)} Free "
+                "the device, or predict on the CPU with CUDA_VISIBLE_DEVICES set to nothing."
+            ) from error
+        self._batch_tokens = texts * length // 2
+        log.warning(f"Out of memory, so batches now hold {self._batch_tokens:,} tokens.")
 
-        def poll(task: Task, rows: Indices) -> Poll:
-            members = [member for member in self.members if task.name in member.serves]
-            said = [
-                for_task(task, on_every_row(base, member.task.name)[:, rows])
-                if len(member.serves) > 1
-                else self.panels[base].probabilities(encoded(base), task.name, rows)
-                for base, member in {member.base: member for member in members}.items()
-            ]
-            return Poll(self.language, [member.seat for member in members], np.concatenate(said))
 
-        return poll
+def _ask(
+    panel: Panel, members: Sequence[Member], inputs: Sequence[Any], rows: Indices, to: Hearing
+) -> None:
+    batch = panel.encode(inputs)
+    for member in members:
+        if len(asked := np.flatnonzero(to.worth_asking(member, rows))):
+            logits = panel.logits(batch, member, asked)
+            to.said[member][rows[asked]] = probabilities_of(member.task, logits)

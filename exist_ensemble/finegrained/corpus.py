@@ -8,9 +8,9 @@ from exist_ensemble.data.labels import label_names, read_label_sets, spelled
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.data.records import Table
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.split import held_out_rows
-from exist_ensemble.data.table import Table
 from exist_ensemble.data.unlabelled import read_corpus, shortest
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.finegrained.detection import Detection, detection_posts

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from accelerate.utils import send_to_device
 from safetensors.torch import save_file
 from transformers import EvalPrediction
 
@@ -20,10 +19,10 @@ from exist_ensemble.finegrained.heads import MultiTask
 from exist_ensemble.finegrained.lda2vec import Topics
 from exist_ensemble.finegrained.thresholds import label_sets
 from exist_ensemble.members.backbone import Backbone
-from exist_ensemble.members.batches import inference_batches
 from exist_ensemble.members.devices import Process, autocast, precision
 from exist_ensemble.members.member import PROBABILITIES_FILE, Fitted, Lesson, Member, Validation
 from exist_ensemble.members.metric import LabelSetMetric
+from exist_ensemble.members.tokens import outputs_for
 from exist_ensemble.members.trainer import Examples, train_network
 from exist_ensemble.recipe import Hierarchy, Recipe
 
@@ -138,18 +137,15 @@ class Course:
 
         return Examples(rows, self._corpus.validation, lengths, batch, _metrics)
 
-    @torch.no_grad()
     def _probabilities(self, classifier: Classifier, device: torch.device) -> torch.Tensor:
         """Validation rows x labels."""
         posts = [self._inputs[row] for row in self._corpus.validation]
-        probabilities = torch.empty(len(posts), len(self._corpus.labels))
-        classifier.encoder.eval()
+        encoder, head = classifier.encoder.eval(), classifier.head
         with autocast(device, precision(device, self._recipe.allows_bf16)):
-            for rows in inference_batches(posts, device):
-                batch = send_to_device(self._encoding.batch([posts[row] for row in rows]), device)
-                logits = classifier.head(classifier.encoder(**batch))
-                probabilities[rows] = logits.float().sigmoid().cpu()
-        return probabilities
+            logits = outputs_for(
+                posts, self._encoding.batch, lambda **b: head(encoder(**b)), device
+            )
+        return logits.sigmoid()
 
 
 def _metrics(outputs: EvalPrediction) -> dict[str, float]:

@@ -28,7 +28,8 @@ from exist_ensemble.members.frozen import frozen_states, hidden_states
 from exist_ensemble.members.layers import Lower, Upper
 from exist_ensemble.members.member import ENCODER_FOLDER, HIERARCHY_FILE, Member
 from exist_ensemble.members.storage import load_encoder, save_model
-from exist_ensemble.members.tokens import log_truncated, token_limit, tokenise
+from exist_ensemble.members.tokeniser import log_truncated
+from exist_ensemble.members.tokens import token_limit, tokenise
 from exist_ensemble.recipe import Hierarchy, Recipe
 from exist_ensemble.tasks import FINEGRAINED
 

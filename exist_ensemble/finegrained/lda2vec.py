@@ -11,7 +11,8 @@ from torch import nn
 from torch.nn.functional import embedding, logsigmoid, normalize
 
 from exist_ensemble.data.sentences import lower_words
-from exist_ensemble.members.batches import TrainingBatches, pad
+from exist_ensemble.members.batches import TrainingBatches
+from exist_ensemble.members.tokens import pad
 from exist_ensemble.progress import progress_bar
 
 _SIZE = 64

@@ -17,12 +17,11 @@ from transformers import (
 
 from exist_ensemble.errors import ExistError
 from exist_ensemble.members.backbone import Backbone
-from exist_ensemble.members.batches import pad
 from exist_ensemble.members.cache import cache_path, fingerprint, once
 from exist_ensemble.members.devices import Process, this_process
 from exist_ensemble.members.dropout import use_byte_dropout
 from exist_ensemble.members.storage import load_model, save_model
-from exist_ensemble.members.tokens import tokenise
+from exist_ensemble.members.tokens import pad, tokenise
 from exist_ensemble.members.trainer import Examples, train_network
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Adaptation

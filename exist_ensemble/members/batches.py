@@ -5,28 +5,19 @@ from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch.nn.utils.rnn import pad_sequence
 
 # Enough to keep the matrix kernels busy, and little enough to stay in a CPU's cache.
-_TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 16384}
+TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 16384}
 # Tokens of noise added before sorting, so that a text meets other neighbours each epoch.
 _LENGTH_JITTER = 3
 
 
-def pad(texts: Sequence[torch.Tensor], padding: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """Token ids or hidden states padded to the longest text, and their attention mask."""
-    padded = pad_sequence(list(texts), batch_first=True, padding_value=padding)
-    lengths = torch.tensor([len(text) for text in texts])
-    return padded, (torch.arange(padded.shape[1]) < lengths[:, None]).long()
-
-
-def inference_batches(texts: Sequence[Sized], device: torch.device) -> Iterator[list[int]]:
-    """Row numbers from the longest text down, in batches of about equal token count."""
+def inference_batches(texts: Sequence[Sized], tokens: int) -> Iterator[list[int]]:
+    """Row numbers from the longest text down, in batches that are padded to about `tokens`."""
     order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
     start = 0
     while start < len(order):
-        size = max(1, _TOKENS_PER_BATCH[device.type] // max(1, len(texts[order[start]])))
+        size = max(1, tokens // max(1, len(texts[order[start]])))
         yield order[start : start + size]
         start += size
 

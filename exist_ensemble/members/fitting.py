@@ -1,19 +1,19 @@
 """Train one single-label member, and save it as a standard Hugging Face folder."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
-from accelerate.utils import send_to_device
 
 from exist_ensemble.members.backbone import Backbone, fresh_classifier
-from exist_ensemble.members.batches import inference_batches, pad
 from exist_ensemble.members.devices import Process, autocast, precision
 from exist_ensemble.members.dropout import use_byte_dropout
 from exist_ensemble.members.layers import Upper
 from exist_ensemble.members.member import Fitted, Lesson, save_held_out
 from exist_ensemble.members.metric import compute_metrics
 from exist_ensemble.members.storage import save_model
+from exist_ensemble.members.tokens import outputs_for, pad
 from exist_ensemble.members.trainer import Examples, train_network
 from exist_ensemble.recipe import Recipe
 
@@ -51,22 +51,15 @@ def fit(
     def write(folder: Path) -> None:
         save_model(model, backbone.tokenizer, folder, recipe.save_dtype)
         with autocast(process.device, precision(process.device, recipe.allows_bf16)):
-            held_out = _probabilities(network, backbone, [inputs[row] for row in lesson.held_out])
-        save_held_out(folder, lesson.held_out, held_out.numpy())
+            logits = outputs_for(
+                [inputs[row] for row in lesson.held_out],
+                partial(padded_inputs, backbone),
+                lambda **batch: network.eval()(**batch)["logits"],
+                process.device,
+            )
+        save_held_out(folder, lesson.held_out, logits.softmax(-1).numpy())
 
     return Fitted(write, validation)
-
-
-@torch.no_grad()
-def _probabilities(
-    network: Upper, backbone: Backbone, texts: Sequence[torch.Tensor]
-) -> torch.Tensor:
-    device = next(network.eval().parameters()).device
-    probabilities: dict[int, torch.Tensor] = {}
-    for rows in inference_batches(texts, device):
-        batch = send_to_device(padded_inputs(backbone, [texts[row] for row in rows]), device)
-        probabilities.update(zip(rows, network(**batch)["logits"].softmax(-1).cpu(), strict=True))
-    return torch.stack([probabilities[row] for row in range(len(texts))])
 
 
 def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:

@@ -8,11 +8,12 @@ from safetensors.torch import load_file, save_file
 from transformers import PreTrainedTokenizerBase
 
 from exist_ensemble.members.backbone import Backbone
-from exist_ensemble.members.batches import inference_batches, pad
+from exist_ensemble.members.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.members.cache import once
 from exist_ensemble.members.devices import autocast, this_process
 from exist_ensemble.members.layers import Lower
 from exist_ensemble.members.storage import load_encoder
+from exist_ensemble.members.tokens import pad
 from exist_ensemble.progress import log, progress_bar
 
 
@@ -46,7 +47,7 @@ def hidden_states(
     device, lengths = lower.encoder.device, [len(text) for text in tokens]
     states = torch.empty(sum(lengths), lower.encoder.config.hidden_size, dtype=dtype)
     slots = states.split(lengths)
-    batches = list(inference_batches(tokens, device))
+    batches = list(inference_batches(tokens, TOKENS_PER_BATCH[device.type]))
     with progress_bar(shown) as bar, autocast(device, dtype):
         for rows in bar.track(batches, description="frozen layers"):
             ids, mask = pad([tokens[row] for row in rows], tokenizer.pad_token_id)

@@ -72,7 +72,9 @@ class Upper(nn.Module):
         self, inputs: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor | None = None
     ) -> dict[str, torch.Tensor]:
         if inputs.is_floating_point():
-            logits = self.model(inputs_embeds=inputs.float(), attention_mask=attention_mask).logits
+            logits = self.model(
+                inputs_embeds=inputs.to(self.model.dtype), attention_mask=attention_mask
+            ).logits
         else:
             logits = self.model(input_ids=inputs, attention_mask=attention_mask).logits
         logits = logits.float()

@@ -16,7 +16,10 @@ from exist_ensemble.recipe import Training
 from exist_ensemble.tasks import Task
 
 VALIDATION_FILE = "validation.json"
-MODEL_FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
+TOKENISER_FILES = ("tokenizer.json", "tokenizer_config.json")
+MODEL_FILES = ("config.json", "model.safetensors", *TOKENISER_FILES)
+# An exported member's trained layers, and the frozen ones that its base's first member holds.
+GRAPH, FROZEN_GRAPH = "model.onnx", "frozen.onnx"
 # A member's probabilities for the rows that it held out, to which votes and thresholds are fitted.
 PROBABILITIES_FILE = "validation.safetensors"
 NGRAM_FILES = ("ngrams.json", "ngrams.safetensors")
@@ -57,6 +60,11 @@ class Member:
     fold: int | None = None
     files: tuple[str, ...] = MODEL_FILES
     """What it cannot work without, beside its validation scores."""
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether its one head answers a task and that task's parent."""
+        return len(self.serves) > 1
 
     @property
     def seat(self) -> str:

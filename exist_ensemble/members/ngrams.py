@@ -45,10 +45,8 @@ class _Linear:
     """Features x classes."""
     bias: NDArray[np.float32]
 
-    def probabilities(self, texts: Sequence[str]) -> NDArray[np.float64]:
-        logits = _features(self.views, texts) @ self.weight + self.bias
-        probabilities: NDArray[np.float64] = softmax(logits.astype(np.float64), axis=1)
-        return probabilities
+    def logits(self, features: Any) -> NDArray[np.float64]:
+        return np.asarray(features @ self.weight + self.bias, np.float64)
 
     def save(self, folder: Path, classes: Sequence[str]) -> None:
         folder.mkdir(parents=True)
@@ -63,8 +61,10 @@ def fit_ngrams(texts: Mapping[int, str], lesson: Lesson) -> Fitted:
     own = [texts[row][:_MAX_CHARACTERS] for row in lesson.training]
     try:
         views = {name: _view(name, min_df=2).fit(own) for name in _VIEWS}
+        rows = list(dict.fromkeys([*lesson.training, *lesson.validation, *lesson.held_out]))
+        features = _features(views, [texts[row] for row in rows])
         regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
-        regression.fit(_features(views, own), list(lesson.training.values()))
+        regression.fit(features[: len(own)], list(lesson.training.values()))
     except ValueError as error:
         raise ExistError(
             f"{member.path} has too little to learn from: {first_line(error)} Add rows, or leave "
@@ -76,9 +76,10 @@ def fit_ngrams(texts: Mapping[int, str], lesson: Lesson) -> Fitted:
     bias = np.where(np.isin(range(len(classes)), regression.classes_), 0, -30).astype(np.float32)
     weight[:, scored], bias[scored] = regression.coef_.T, regression.intercept_
     model = _Linear(views, weight, bias)
+    by_row = dict(zip(rows, softmax(model.logits(features), axis=1), strict=True))
 
     def said(rows: Sequence[int] | Mapping[int, int]) -> NDArray[np.float64]:
-        return model.probabilities([texts[row] for row in rows])
+        return np.array([by_row[row] for row in rows])
 
     def loss(targets: Mapping[int, int]) -> float:
         return float(-np.log(said(targets)[range(len(targets)), list(targets.values())]).mean())
@@ -100,12 +101,14 @@ def fit_ngrams(texts: Mapping[int, str], lesson: Lesson) -> Fitted:
 
 
 class NgramPanel:
-    """Answers as `Panel` does."""
-
     limit = f"{_MAX_CHARACTERS:,} characters"
 
-    def __init__(self, run: Path, members: Sequence[Member]) -> None:
-        self._models = [_load(run / member.path, member.task.classes) for member in members]
+    def __init__(self, run: Path) -> None:
+        self._run = run
+        self._models: dict[Member, _Linear] = {}
+
+    def load(self, member: Member) -> None:
+        self._models[member] = _load(self._run / member.path, member.task.classes)
 
     def prepare(self, texts: Sequence[str]) -> tuple[list[list[str]], int]:
         """Texts as words, since their number is close to the tokens that batches are sized by."""
@@ -115,10 +118,11 @@ class NgramPanel:
     def encode(self, texts: Sequence[list[str]]) -> list[str]:
         return [" ".join(words) for words in texts]
 
-    def probabilities(
-        self, texts: Sequence[str], task: str, rows: NDArray[np.intp]
+    def logits(
+        self, batch: Sequence[str], member: Member, rows: NDArray[np.intp]
     ) -> NDArray[np.float64]:
-        return np.stack([m.probabilities([texts[row] for row in rows]) for m in self._models])
+        model = self._models[member]
+        return model.logits(_features(model.views, [batch[row] for row in rows]))
 
 
 def _view(name: str, **options: object) -> TfidfVectorizer:

@@ -1,6 +1,7 @@
-"""The saved members of one base, loaded to give probabilities."""
+"""Saved members of one backbone, loaded into torch to give probabilities."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,74 +10,70 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel
 
 from exist_ensemble.errors import listed
-from exist_ensemble.members.batches import pad
-from exist_ensemble.members.devices import autocast, precision
+from exist_ensemble.members.devices import as_memory_error
 from exist_ensemble.members.layers import Lower, Upper
 from exist_ensemble.members.member import Member, opening
-from exist_ensemble.members.storage import load_model, load_tokenizer
-from exist_ensemble.members.tokens import token_limit, tokenise
-from exist_ensemble.recipe import Recipe
-
-Batch = tuple[torch.Tensor, torch.Tensor]
-"""Padded inputs for the trained layers, and their attention mask."""
+from exist_ensemble.members.storage import load_model
+from exist_ensemble.members.tokeniser import Ids, Tokeniser
 
 
-class Panel:
-    """The members have one tokenizer and the same frozen layers, so each is held and run once."""
+@dataclass(frozen=True)
+class Batch:
+    ids: torch.Tensor
+    mask: torch.Tensor
+    states: dict[Lower, torch.Tensor] = field(default_factory=dict)
+    """The output of those frozen layers that a member has needed so far."""
+
+
+class TorchPanel:
+    """The members have one tokeniser, and frozen layers that are equal are held and run once."""
 
     def __init__(
-        self, run: Path, members: Sequence[Member], recipe: Recipe, device: torch.device
+        self, run: Path, members: Sequence[Member], device: torch.device, dtype: torch.dtype
     ) -> None:
-        self._device = device
-        self._dtype = precision(device, recipe.allows_bf16)
-        self._multi_label = members[0].task.multi_label
-        self._lower: Lower | None = None
-        self._uppers: dict[str, list[Upper]] = {}
-        trained_layers = members[0].base.trained_layers
-        for member in members:
-            folder = run / member.path
-            with opening(folder):
-                if member == members[0]:
-                    self.tokenizer = load_tokenizer(str(folder))
-                model = _load(folder, member)
-                if trained_layers:
-                    self._share(Lower(model, trained_layers))
-            upper = Upper(model, trained_layers).eval().to(device)
-            self._uppers.setdefault(member.task.name, []).append(upper)
-        if self._lower:
-            self._lower.to(device)
-        self.limit = token_limit(self.tokenizer)
+        """`members` are all those that may be loaded later."""
+        self._run, self._device, self._dtype = run, device, dtype
+        # The deepest member's cut, so that the layers below it are frozen in all of them.
+        self._cut = max(member.base.trained_layers or 0 for member in members)
+        self._lowers: dict[Member, Lower] = {}
+        self._uppers: dict[Member, Upper] = {}
+        with opening(first := run / members[0].path):
+            self._tokeniser = Tokeniser.load(first)
+        self.prepare, self.limit = self._tokeniser.prepare, self._tokeniser.limit
 
-    def prepare(self, texts: Sequence[str]) -> tuple[list[torch.Tensor], int]:
-        """Each normalised text as `encode` takes it, and how many were cut to `limit`."""
-        return tokenise(self.tokenizer, texts)
+    def load(self, member: Member) -> None:
+        cut = self._cut if member.base.trained_layers else None
+        with opening(folder := self._run / member.path):
+            model = load_member(folder, member, self._dtype)
+            if cut:
+                self._lowers[member] = self._shared(member, Lower(model, cut).to(self._device))
+        self._uppers[member] = Upper(model, cut).eval().to(self._device)
 
-    @torch.no_grad()
-    def encode(self, tokens: Sequence[torch.Tensor]) -> Batch:
-        inputs, mask = (part.to(self._device) for part in pad(tokens, self.tokenizer.pad_token_id))
-        if not self._lower:
-            return inputs, mask
-        with autocast(self._device, self._dtype):
-            return self._lower(inputs, mask), mask
+    def encode(self, texts: Sequence[Ids]) -> Batch:
+        return Batch(*(torch.from_numpy(a).to(self._device) for a in self._tokeniser.padded(texts)))
 
-    @torch.no_grad()
-    def probabilities(self, batch: Batch, task: str, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The members whose head is for `task` x `rows` of the batch x that head's classes."""
-        inputs, mask = (part[rows] for part in batch)
-        with autocast(self._device, self._dtype):
-            logits = torch.stack([upper(inputs, mask)["logits"] for upper in self._uppers[task]])
-        logits = logits.cpu().double()
-        return (logits.sigmoid() if self._multi_label else logits.softmax(-1)).numpy()
+    @torch.inference_mode()
+    def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        inputs = batch.ids
+        with as_memory_error():
+            if lower := self._lowers.get(member):
+                if lower not in batch.states:
+                    batch.states[lower] = lower(batch.ids, batch.mask)
+                inputs = batch.states[lower]
+            logits: torch.Tensor = self._uppers[member](inputs[rows], batch.mask[rows])["logits"]
+        return logits.cpu().numpy()
 
-    def _share(self, lower: Lower) -> None:
-        if self._lower is None:
-            self._lower = lower
-        elif not all(map(torch.equal, self._lower.parameters(), lower.parameters())):
+    def _shared(self, member: Member, lower: Lower) -> Lower:
+        for held in dict.fromkeys(self._lowers.values()):
+            if all(map(torch.equal, held.parameters(), lower.parameters())):
+                return held
+        if any(other.base == member.base for other in self._lowers):
             raise ValueError("its frozen layers differ from those of its backbone's first member.")
+        return lower
 
 
-def _load(folder: Path, member: Member) -> PreTrainedModel:
-    model, missing = load_model(str(folder), use_safetensors=True)
+def load_member(folder: Path, member: Member, dtype: torch.dtype) -> PreTrainedModel:
+    model, missing = load_model(str(folder), dtype=dtype, use_safetensors=True)
     if missing:
         raise ValueError(f"it lacks the weights {listed(missing, most=2)}.")
     if model.config.id2label != dict(enumerate(member.task.classes)):

@@ -44,13 +44,16 @@ def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
 
 
 def load_model(
-    source: str, kind: Any = AutoModelForSequenceClassification, **options: Any
+    source: str,
+    kind: Any = AutoModelForSequenceClassification,
+    dtype: torch.dtype = torch.float32,
+    **options: Any,
 ) -> tuple[PreTrainedModel, list[str]]:
-    """A model in fp32, and the names of the weights that `source` did not supply."""
+    """A model, and the names of the weights that `source` did not supply."""
     with _quietly():
         model, report = kind.from_pretrained(
             source,
-            dtype=torch.float32,
+            dtype=dtype,
             trust_remote_code=False,
             local_files_only=Path(source).is_dir(),
             output_loading_info=True,

@@ -1,56 +1,54 @@
-"""Normalised texts to token ids."""
+"""Texts as tensors, for the networks that torch runs."""
 
-import re
-import unicodedata
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence, Sized
+from typing import Any, TypeVar
 
 import torch
+from accelerate.utils import send_to_device
+from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedTokenizerBase
 
-from exist_ensemble.progress import log
+from exist_ensemble.members.batches import TOKENS_PER_BATCH, inference_batches
+from exist_ensemble.members.tokeniser import Tokeniser
 
-_SYMBOL_RUN = re.compile(r"([^\w\s\x00-\x7f])\1*")
-# Joiners, variation selectors and the keycap only modify the emoji before them.
-_MODIFIERS = "\u200d\ufe0e\ufe0f\u20e3"
+Text = TypeVar("Text", bound=Sized)
 
 
 def tokenise(
     tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]
 ) -> tuple[list[torch.Tensor], int]:
     """Each text's ids, cut to the tokenizer's limit, and how many texts were cut."""
-    batch = tokenizer(spell_emoji(tokenizer, texts), truncation=True, return_attention_mask=False)
-    truncated = sum(bool(encoding.overflowing) for encoding in batch.encodings or ())
-    return [torch.tensor(ids, dtype=torch.long) for ids in batch["input_ids"]], truncated
+    ids, truncated = Tokeniser(
+        tokenizer.backend_tokenizer,
+        tokenizer.model_max_length,
+        tokenizer.truncation_side,
+        tokenizer.pad_token,
+        tokenizer.unk_token,
+    ).prepare(texts)
+    return [torch.tensor(each, dtype=torch.long) for each in ids], truncated
 
 
 def token_limit(tokenizer: PreTrainedTokenizerBase) -> str:
     return f"{tokenizer.model_max_length} tokens"
 
 
-def log_truncated(name: str, count: int, limit: str) -> None:
-    if count:
-        log.warning(
-            f"{name}: {count} {'text was' if count == 1 else 'texts were'} truncated to the "
-            f"limit of {limit}."
-        )
+def pad(texts: Sequence[torch.Tensor], padding: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Token ids or hidden states padded to the longest text, and their attention mask."""
+    padded = pad_sequence(list(texts), batch_first=True, padding_value=padding)
+    lengths = torch.tensor([len(text) for text in texts])
+    return padded, (torch.arange(padded.shape[1]) < lengths[:, None]).long()
 
 
-def spell_emoji(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]) -> list[str]:
-    """Replace each emoji that the tokenizer does not know with its Unicode name."""
-
-    @cache
-    def spelling(symbol: str) -> str | None:
-        if tokenizer.unk_token_id not in tokenizer.encode(symbol, add_special_tokens=False):
-            return None
-        if symbol in _MODIFIERS:
-            return ""
-        if unicodedata.category(symbol) in ("So", "Sk", "Cn"):  # Cn: newer than Python's tables
-            return f" {unicodedata.name(symbol, 'emoji').lower()} "
-        return None
-
-    def replace(run: re.Match[str]) -> str:
-        name = spelling(run[1])
-        return run[0] if name is None else name
-
-    return [_SYMBOL_RUN.sub(replace, text) for text in texts]
+@torch.no_grad()
+def outputs_for(
+    texts: Sequence[Text],
+    batch: Callable[[list[Text]], Mapping[str, Any]],
+    network: Callable[..., torch.Tensor],
+    device: torch.device,
+) -> torch.Tensor:
+    """The network's output for each text, in order, computed in batches of like length."""
+    outputs: dict[int, torch.Tensor] = {}
+    for rows in inference_batches(texts, TOKENS_PER_BATCH[device.type]):
+        arguments = send_to_device(batch([texts[row] for row in rows]), device)
+        outputs.update(zip(rows, network(**arguments).float().cpu(), strict=True))
+    return torch.stack([outputs[row] for row in range(len(texts))])

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from exist_ensemble.data.labels import label_names, read_label_sets, read_labels
 from exist_ensemble.data.language import language_code
-from exist_ensemble.data.table import Table, read_table
+from exist_ensemble.data.records import Table
+from exist_ensemble.data.table import read_table
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.scoring import metrics
 from exist_ensemble.submission.exist2021 import is_submission, read_submission

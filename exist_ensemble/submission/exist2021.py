@@ -1,14 +1,17 @@
 """The submission format of EXIST 2021 and 2022: a zipped folder with one file a task."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TextIO
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
+from exist_ensemble.data.delimited import read_headerless
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.table import Table, read_headerless
+from exist_ensemble.data.records import Table
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import drafting
 from exist_ensemble.prediction import Prediction, named
@@ -20,36 +23,38 @@ _TEAM = re.compile(r"[^\W_](?:[^\W_]|[.-]){0,63}")
 _TASK_FILE = re.compile(rf"({'|'.join(TASK_NAMES)})_.+_\d+")
 
 
-def submission_folder(out: Path, team: str, posts: Sequence[Post]) -> Path:
+def submission_folder(out: Path, team: str, test_cases: Collection[str]) -> Path:
     """Where the submission goes. Call it before predicting: it refuses what cannot be written."""
     if not _TEAM.fullmatch(team):
         raise ExistError(
             f"The team name {listed([team])} should be up to 64 letters, digits, hyphens and "
             "dots. Underscores separate the parts of the file names, so use a hyphen instead."
         )
-    folder = out / f"{_edition(posts).lower()}_{team}"
+    folder = out / f"{_edition(test_cases).lower()}_{team}"
     with accessing(folder, "write"):
         out.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def write_submission(
-    folder: Path, posts: Sequence[Post], predictions: Iterable[Prediction]
+    folder: Path, answered: Iterable[tuple[Post, Prediction]], work: Path
 ) -> list[Path]:
     """Write run number 1 of each predicted task, zip the folder, and return the paths written."""
-    edition, team = _edition(posts), folder.name.partition("_")[2]
-    lines: dict[str, list[str]] = {name: [] for name in TASK_NAMES}
-    for post, prediction in zip(posts, predictions, strict=True):
-        for name, answer in prediction.labels.items():
-            lines[name].append(f"{edition}\t{post.id}\t{','.join(named(answer))}\n")
-    written = []
-    for name in TASK_NAMES:
-        path = folder / f"{name}_{team}_1"
-        if lines[name]:
-            with drafting(path) as draft:
-                draft.write_text("".join(lines[name]), encoding="utf-8", newline="")
-            written.append(path)
-        elif path.exists():
+    edition, _, team = folder.name.partition("_")
+    paths = {name: folder / f"{name}_{team}_1" for name in TASK_NAMES}
+    files: dict[str, TextIO] = {}
+    with ExitStack() as opened:
+        for post, prediction in answered:
+            for name, answer in prediction.labels.items():
+                if name not in files:
+                    draft = opened.enter_context(drafting(paths[name], beside=work))
+                    files[name] = opened.enter_context(
+                        draft.open("w", encoding="utf-8", newline="")
+                    )
+                files[name].write(f"{edition.upper()}\t{post.id}\t{','.join(named(answer))}\n")
+    written = [paths[name] for name in files]
+    for name, path in paths.items():
+        if name not in files and path.exists():
             # It answers other posts or comes from other members, and must not be sent with these.
             earlier = path.replace(folder.with_name(f"{folder.name}.{path.name}.earlier"))
             log.warning(f"This run has no {name}, so its earlier file moved to {earlier}.")
@@ -58,7 +63,7 @@ def write_submission(
     official = [path for path in _task_files(folder.iterdir()) if path.name.startswith((*TASKS,))]
     if not (official or archive.exists()):
         return written
-    with drafting(archive) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as zipped:
+    with drafting(archive, beside=work) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as zipped:
         for path in official:
             zipped.write(path, f"{folder.name}/{path.name}")
     return [*written, archive]
@@ -102,8 +107,8 @@ def _task_files(paths: Iterable[Path]) -> list[Path]:
     return sorted(path for path in paths if _TASK_FILE.fullmatch(path.name))
 
 
-def _edition(posts: Sequence[Post]) -> str:
-    named = sorted({post.test_case.upper() for post in posts} - {""}) or [_EDITIONS[0]]
+def _edition(test_cases: Collection[str]) -> str:
+    named = sorted({name.upper() for name in test_cases} - {""}) or [_EDITIONS[0]]
     if len(named) > 1 or named[0] not in _EDITIONS:
         raise ExistError(
             f"A submission needs one test_case, {' or '.join(_EDITIONS)}; found {listed(named)}. "

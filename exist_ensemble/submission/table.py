@@ -4,16 +4,19 @@ import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.table import as_spreadsheet_text
+from exist_ensemble.data.records import as_spreadsheet_text
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.files import drafting
 from exist_ensemble.prediction import Prediction, named
 
 Rows = Iterator[dict[str, Any]]
+
+_ROW_GROUP = 8192
 
 
 def check_table_path(path: Path, source: Path) -> None:
@@ -27,10 +30,10 @@ def check_table_path(path: Path, source: Path) -> None:
         raise ExistError(f"--out {path} is the input file, which would be lost. Choose another.")
 
 
-def write_table(path: Path, posts: Iterable[Post], predictions: Iterable[Prediction]) -> list[Path]:
-    rows = (_row(post, prediction) for post, prediction in zip(posts, predictions, strict=True))
-    with drafting(path) as draft:
-        _WRITERS[path.suffix.lower()](draft, rows)
+def write_table(path: Path, answered: Iterable[tuple[Post, Prediction]], work: Path) -> list[Path]:
+    """`work` is a folder on the same file system for the unfinished file."""
+    with drafting(path, beside=work) as draft:
+        _WRITERS[path.suffix.lower()](draft, starmap(_row, answered))
     return [path]
 
 
@@ -38,7 +41,8 @@ def _row(post: Post, prediction: Prediction) -> dict[str, Any]:
     row: dict[str, Any] = {"id": post.id, "language": prediction.language}
     for task, label in prediction.labels.items():
         row[task] = label
-        row[f"{task}_scores"] = {name: round(p, 8) for name, p in prediction.scores[task].items()}
+        if scores := prediction.scores.get(task):
+            row[f"{task}_scores"] = {name: round(p, 8) for name, p in scores.items()}
     return row
 
 
@@ -65,7 +69,13 @@ def _write_delimited(path: Path, rows: Rows, delimiter: str) -> None:
 def _write_parquet(path: Path, rows: Rows) -> None:
     import pyarrow.parquet
 
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(list(rows)), path)
+    first = next(rows)
+    # An empty list of labels would leave its column without a type.
+    typical = {name: [""] if isinstance(value, list) else value for name, value in first.items()}
+    schema, rows = pyarrow.Table.from_pylist([typical]).schema, chain([first], rows)
+    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
+        while group := list(islice(rows, _ROW_GROUP)):
+            writer.write_table(pyarrow.Table.from_pylist(group, schema))
 
 
 _WRITERS: dict[str, Callable[[Path, Rows], None]] = {

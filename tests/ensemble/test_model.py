@@ -7,7 +7,7 @@ from transformers import pipeline
 
 from exist_ensemble import ExistError, load
 from exist_ensemble.ensemble import predictor
-from exist_ensemble.members import panel
+from exist_ensemble.ensemble.voters import Voters
 from exist_ensemble.tasks import TASKS
 from tests.tiny import keyword_rows
 
@@ -70,9 +70,9 @@ def test_prediction_normalises_as_the_run_says(run, model, tmp_path):
 def test_a_large_input_goes_through_in_chunks_and_in_order(model, monkeypatch):
     texts = [row[4] for row in keyword_rows(50, seed=2)]
     whole = [(p.language, p.labels) for p in model.predict(texts)]
-    sizes, tokenise = [], panel.tokenise
+    sizes, hear = [], Voters.hear
     monkeypatch.setattr(predictor, "CHUNK_ROWS", 16)
-    monkeypatch.setattr(panel, "tokenise", lambda t, x: sizes.append(len(x)) or tokenise(t, x))
+    monkeypatch.setattr(Voters, "hear", lambda *given: sizes.append(len(given[2])) or hear(*given))
     assert [(p.language, p.labels) for p in model.predict(texts)] == whole
     assert sum(sizes) == 100
     assert max(sizes) <= 16

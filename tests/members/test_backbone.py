@@ -8,7 +8,7 @@ from exist_ensemble import ExistError
 from exist_ensemble.ensemble.lineup import lineup
 from exist_ensemble.members.backbone import fresh_classifier, open_backbone
 from exist_ensemble.members.storage import load_model
-from exist_ensemble.members.tokens import spell_emoji, tokenise
+from exist_ensemble.members.tokens import tokenise
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.tasks import TASKS
 from tests.tiny import POSITIONS, save_backbone
@@ -53,7 +53,8 @@ def test_max_length_only_lowers_the_limit(backbone):
 def test_emoji_reach_the_model_in_a_form_it_knows(backbone):
     tokenizer = opened(backbone).tokenizer
     texts = ["nice🙄🙄🙄", "☀", "👍🏽 ❤️"]
-    assert spell_emoji(tokenizer, texts[:2]) == ["nice face with rolling eyes ", "☀"]
+    spelled = tokenizer(["nice face with rolling eyes", "☀"])["input_ids"]
+    assert [ids.tolist() for ids in tokenise(tokenizer, texts[:2])[0]] == spelled
     for ids in tokenise(tokenizer, [*texts[:2], "👍 ❤️"])[0]:
         assert len(ids) > 2
         assert tokenizer.unk_token_id not in ids

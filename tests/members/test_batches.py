@@ -24,6 +24,6 @@ def test_batches_waste_little_on_padding_and_change_with_the_epoch():
 
 @given(st.lists(st.integers(1, 512), max_size=200))
 def test_inference_batches_cover_every_row_within_their_budget(lengths):
-    batches = list(inference_batches([torch.zeros(n) for n in lengths], torch.device("cpu")))
+    batches = list(inference_batches([torch.zeros(n) for n in lengths], 2048))
     assert sorted(row for batch in batches for row in batch) == list(range(len(lengths)))
     assert all(len(batch) * max(lengths[row] for row in batch) <= 2048 for batch in batches)

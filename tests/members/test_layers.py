@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from exist_ensemble.members.batches import pad
 from exist_ensemble.members.dropout import byte_dropout, use_byte_dropout
 from exist_ensemble.members.layers import FAMILIES, Lower, Upper
 from exist_ensemble.members.storage import load_model
+from exist_ensemble.members.tokens import pad
 from tests.tiny import save_backbone
 
 

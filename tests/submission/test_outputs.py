@@ -23,7 +23,12 @@ def predictions(tasks=("task1", "task2")):
 
 
 def submit(out, posts=POSTS, team="my-team", **options):
-    return write_submission(submission_folder(out, team, posts), posts, predictions(**options))
+    folder = submission_folder(out, team, {post.test_case for post in posts})
+    return write_submission(folder, zip(posts, predictions(**options), strict=True), out)
+
+
+def tabulate(path, answers):
+    return write_table(path, zip(POSTS, answers, strict=True), path.parent)
 
 
 @pytest.fixture
@@ -75,12 +80,12 @@ def test_a_team_name_that_would_break_the_file_names(tmp_path, team):
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.TSV", "a.parquet", "task1_team_1.csv"])
 def test_every_table_can_be_scored(tmp_path, gold, name):
-    [path] = write_table(tmp_path / "new" / name, POSTS, predictions())
+    [path] = tabulate(tmp_path / "new" / name, predictions())
     assert [task["accuracy"] for task in evaluate(path, gold).values()] == [1, 1]
 
 
 def test_the_json_lines_keys(tmp_path):
-    [path] = write_table(tmp_path / "a.jsonl", POSTS, predictions(["task1"]))
+    [path] = tabulate(tmp_path / "a.jsonl", predictions(["task1"]))
     assert json.loads(path.read_text().splitlines()[0]) == {
         "id": "007",
         "language": "en",
@@ -90,7 +95,7 @@ def test_the_json_lines_keys(tmp_path):
 
 
 def test_a_formula_stays_text_in_a_spreadsheet(tmp_path):
-    [path] = write_table(tmp_path / "a.csv", POSTS, predictions(["task1"]))
+    [path] = tabulate(tmp_path / "a.csv", predictions(["task1"]))
     header, _, second = csv.reader(path.read_text().splitlines())
     assert header == ["id", "language", "task1", "task1_scores.non-sexist", "task1_scores.other"]
     assert second == ['\'=1+"1"', "es", "non-sexist", "0.250000", "0.750000"]
@@ -103,7 +108,7 @@ def test_a_failed_prediction_leaves_the_earlier_file(tmp_path):
 
     (tmp_path / "a.csv").write_text("earlier")
     with pytest.raises(ExistError, match="stopped"):
-        write_table(tmp_path / "a.csv", POSTS, failing())
+        tabulate(tmp_path / "a.csv", failing())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 

@@ -1,0 +1,94 @@
+"""A table, whatever file it came from: its columns, and records that know their line numbers."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.tasks import FINEGRAINED
+
+MAX_CELL_CHARACTERS = 1_000_000
+
+_COLUMN_ALIASES = {"text_case": "test_case", "lang": "language"}  # the 2022 test file has the first
+# The 23-label corpus's names. Beside a column with the usual name, they are just other columns.
+_STAND_INS = {"post": "text", "labels": FINEGRAINED}
+_FORMULA = re.compile(r"'*[=+\-@]")
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    cells: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """Records that are read afresh for each pass over them."""
+
+    read: Callable[[], Iterator[Record]]
+
+    def __iter__(self) -> Iterator[Record]:
+        return self.read()
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: Sequence[str]
+    records: Iterable[Record]
+
+    def require(self, column: str, advice: str = "") -> None:
+        if column not in self.columns:
+            names = [column, *(name for name, usual in _STAND_INS.items() if usual == column)]
+            raise ExistError(
+                f"{self.path} has no {' column and no '.join(map(repr, names))} column; its "
+                f"columns are {listed(self.columns)}. "
+                f"Add or rename the column in the header line.{advice}"
+            )
+
+    def ids(self) -> list[str]:
+        self.count_rows()
+        return [id_ for id_, _ in self.identified()]
+
+    def identified(self) -> Iterator[tuple[str, Record]]:
+        """Each record after its id, or after its row number where the table has no `id` column."""
+        for number, record in enumerate(self.records, start=1):
+            id_ = record.cells.get("id", "").strip() if "id" in self.columns else str(number)
+            if id_.startswith("'") and _FORMULA.match(id_):
+                id_ = id_[1:]  # undoes `as_spreadsheet_text`
+            if not id_ or not id_.isprintable():
+                raise ExistError(
+                    f"{self.path}, line {record.line}: expected an id of printable characters, "
+                    f"found {listed([id_])}. Give every row one."
+                )
+            yield id_, record
+
+    def count_rows(self) -> int:
+        """Read every row and refuse a repeated id, in eight bytes of memory a row."""
+        hashes = np.fromiter((hash(id_) for id_, _ in self.identified()), np.int64)
+        hashes.sort()
+        repeated = {*hashes[1:][hashes[1:] == hashes[:-1]].tolist()}
+        lines: dict[str, int] = {}
+        for id_, record in self.identified() if repeated else ():
+            if id_ in lines:
+                raise ExistError(
+                    f"{self.path}, line {record.line}: duplicate id {listed([id_])}, first used "
+                    f"on line {lines[id_]}. Give every row its own id."
+                )
+            if hash(id_) in repeated:
+                lines[id_] = record.line
+        return len(hashes)
+
+
+def as_spreadsheet_text(cell: str) -> str:
+    """A cell that a spreadsheet will not run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def column_names(header: Iterable[str]) -> list[str]:
+    names = [re.sub(r"^task[ _-](?=\d$)", "task", n.strip().strip('"').lower()) for n in header]
+    stand_ins = {name: usual for name, usual in _STAND_INS.items() if usual not in names}
+    return [(_COLUMN_ALIASES | stand_ins).get(name, name) for name in names]

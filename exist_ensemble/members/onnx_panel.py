@@ -1,0 +1,62 @@
+"""Exported members of one base, run by onnxruntime. Nothing here imports torch."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exist_ensemble.errors import needing_extra
+from exist_ensemble.members.member import FROZEN_GRAPH, GRAPH, Member, opening
+from exist_ensemble.members.tokeniser import Ids, Tokeniser
+
+with needing_extra("onnx", "An exported run"):
+    import onnxruntime
+
+
+@dataclass(frozen=True)
+class Batch:
+    inputs: NDArray[Any]
+    """Token ids, or the frozen layers' states."""
+    mask: NDArray[np.int64]
+
+
+class OnnxPanel:
+    def __init__(self, run: Path, members: Sequence[Member]) -> None:
+        self._run = run
+        self._uppers: dict[Member, onnxruntime.InferenceSession] = {}
+        with opening(first := run / members[0].path):
+            self._tokeniser = Tokeniser.load(first)
+            self._lower = (
+                _session(first / FROZEN_GRAPH) if FROZEN_GRAPH in members[0].files else None
+            )
+        self.prepare, self.limit = self._tokeniser.prepare, self._tokeniser.limit
+
+    def load(self, member: Member) -> None:
+        with opening(folder := self._run / member.path):
+            self._uppers[member] = _session(folder / GRAPH)
+
+    def encode(self, texts: Sequence[Ids]) -> Batch:
+        ids, mask = self._tokeniser.padded(texts)
+        return Batch(_output(self._lower, ids, mask) if self._lower else ids, mask)
+
+    def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        return _output(self._uppers[member], batch.inputs[rows], batch.mask[rows])
+
+
+def _session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)  # as torch does
+    # Each graph has its own threads, which would spin on the cores that the next graph needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _output(
+    session: onnxruntime.InferenceSession, inputs: NDArray[Any], mask: NDArray[np.int64]
+) -> NDArray[np.float32]:
+    output: NDArray[np.float32] = session.run(None, {"inputs": inputs, "attention_mask": mask})[0]
+    return output
