@@ -20,27 +20,31 @@ last_run = $(or $(RUN),$(shell cat $(LAST_RUN) 2>/dev/null))
 # The folder's name holds the edition of the file that was predicted, so take the newest.
 submission = $(shell ls -dt $(call quote,$(OUT))/exist20??_$(call quote,$(TEAM)) 2>/dev/null | head -n 1)
 gold = $(or $(GOLD),$(TEST))
+number = $(if $(NUMBER),--run-number $(call quote,$(NUMBER)))
 
-.PHONY: help demo train-task1 train-task2 train-finegrained predict evaluate test lock
+.PHONY: help demo train train-task1 train-task2 train-task3 train-finegrained predict evaluate report test lock
 .NOTPARALLEL:
 .SILENT:
 
 help:
 	echo 'make demo                       train, predict and evaluate on the bundled sample'
 	echo 'make train-task1 train-task2    [TRAIN=file RECIPE=name RUN=dir SET="key=value ..."]'
+	echo 'make train-task3, make train    [the same; train is every task. LABELS=dir has gold files]'
 	echo 'make train-finegrained          [the same, and UNLABELLED=file NEGATIVES=file VALIDATION=file]'
-	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir THRESHOLD=0.5]'
-	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir]'
+	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir THRESHOLD=0.5 NUMBER=1 EDITION=year]'
+	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir NUMBER=1]'
+	echo 'make report                     [GOLD=file RUN=dir OUT=dir]'
 	echo 'make test                       lint, types and tests'
 
 demo:
 	$(MAKE) --no-print-directory train-task1 train-task2 predict evaluate TRAIN= TEST= GOLD=
 
 train-finegrained: recipe = $(or $(RECIPE),finegrained)
-train-task1 train-task2 train-finegrained: train-%: $(INSTALLED)
+train train-task1 train-task2 train-task3 train-finegrained: $(INSTALLED)
 	echo $(call quote,Recipe: $(recipe). Run: $(train_run). Data: $(or $(TRAIN),the bundled sample).)
-	$(launch) train $(if $(TRAIN),$(call quote,$(TRAIN))) --task $* \
+	$(launch) train $(if $(TRAIN),$(call quote,$(TRAIN))) $(patsubst train-%,--task %,$(filter train-%,$@)) \
 		--recipe $(call quote,$(recipe)) --run $(call quote,$(train_run)) \
+		$(if $(LABELS),--gold $(call quote,$(LABELS))) \
 		$(if $(UNLABELLED),--unlabelled $(call quote,$(UNLABELLED))) \
 		$(if $(NEGATIVES),--negatives $(call quote,$(NEGATIVES))) \
 		$(if $(VALIDATION),--validation $(call quote,$(VALIDATION))) \
@@ -52,19 +56,26 @@ predict: $(INSTALLED)
 	$(if $(last_run),,$(error No run has been trained here. Run `make train-task1` first, or give RUN=dir))
 	echo $(call quote,Run: $(last_run). Data: $(or $(TEST),the bundled sample).)
 	$(launch) predict $(if $(TEST),$(call quote,$(TEST))) --run $(call quote,$(last_run)) \
-		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT)) \
+		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT)) $(number) \
+		$(if $(EDITION),--edition $(call quote,$(EDITION))) \
 		$(if $(THRESHOLD),--threshold $(call quote,$(THRESHOLD)))
 
 evaluate: $(INSTALLED)
 	$(if $(submission),,$(error $(OUT) has no submission from the team $(TEAM). Run `make predict` first, or give its TEAM and OUT))
 	echo $(call quote,Submission: $(submission). Gold: $(or $(gold),the bundled sample).)
-	$(BIN)/exist-ensemble evaluate $(call quote,$(submission)) $(if $(gold),--gold $(call quote,$(gold)))
+	$(BIN)/exist-ensemble evaluate $(call quote,$(submission)) $(number) $(if $(gold),--gold $(call quote,$(gold)))
+
+report: $(INSTALLED)
+	$(if $(last_run),,$(error No run has been trained here. Run `make train-task1` first, or give RUN=dir))
+	echo $(call quote,Run: $(last_run). Gold: $(or $(gold),the bundled sample).)
+	$(BIN)/exist-ensemble report --run $(call quote,$(last_run)) --out $(call quote,$(OUT)/report.html) \
+		$(if $(gold),--gold $(call quote,$(gold))) $(if $(LABELS),--gold $(call quote,$(LABELS)))
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Pins the newest releases within pyproject.toml's ranges, keeping torch where it is.
 lock:

@@ -8,9 +8,9 @@ from pathlib import Path
 import typer
 from scipy.stats import binomtest
 
+from exist_ensemble.data.answer_files import read_answer_files
 from exist_ensemble.data.labels import read_labels
 from exist_ensemble.data.posts import posts_of, read_input
-from exist_ensemble.submission.exist2021 import read_submission
 from exist_ensemble.tasks import TASKS
 
 TOPICS = {  # a post belongs to the first that it matches
@@ -22,7 +22,7 @@ TOPICS = {  # a post belongs to the first that it matches
 
 def main(submission: Path, gold: Path) -> None:
     table, task = read_input(gold), TASKS["task1"]
-    submitted = read_submission(submission)[task.name]
+    submitted = read_answer_files(submission)[task.name]
     answers = dict(zip(submitted.ids(), read_labels(submitted, task), strict=True))
     flagged = defaultdict(list)
     for post, label in zip(posts_of(table), read_labels(table, task), strict=True):

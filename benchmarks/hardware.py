@@ -12,6 +12,7 @@ def hardware() -> dict[str, object]:
         "device": torch.cuda.get_device_name()
         if on_cuda
         else torch.cpu.get_capabilities()["cpu_name"],
+        "device_type": device.type,
         "threads": torch.get_num_threads(),
         "native_bf16": has_native_bf16(device),
         "torch": torch.__version__,

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from benchmarks.bootstrap import Rows, intervals
 from exist_ensemble.data.labelled import read_labelled
 from exist_ensemble.ensemble.held_out import HeldOut, read_held_out
 from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.tuning import cross_fitted
 from exist_ensemble.ensemble.vote import Answers
 from exist_ensemble.recipe import Vote
+from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import overall
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 
@@ -28,7 +28,7 @@ def main(run: Path, train: Path, resamples: int = 1000) -> None:
     if data.sha256 != part.data_sha256 or part.recipe.holdout == "own":
         raise typer.BadParameter(f"{run} has no shared holdout from {train}.")
     members, own = part.members_of(TASKS), part.recipe.vote
-    held_out = read_held_out(run, members, list(TASKS), data.own)
+    held_out = read_held_out(run, members, list(TASKS.values()), data.own)
     votes = {
         "majority": Vote(),
         "mean": Vote(method="mean"),

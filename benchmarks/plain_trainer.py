@@ -41,7 +41,7 @@ def train_plainly(rows: Sequence[Row], lesson: Lesson, **length: int) -> Timing:
     backbone = lesson.member.base.backbone
     tokenizer = AutoTokenizer.from_pretrained(backbone)
     model = AutoModelForSequenceClassification.from_pretrained(
-        backbone, num_labels=len(lesson.member.task.classes)
+        backbone, num_labels=len(lesson.member.head.classes)
     )
 
     def dataset(targets: Mapping[int, int]) -> Dataset:

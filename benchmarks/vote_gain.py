@@ -11,44 +11,44 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from benchmarks.bootstrap import Rows, intervals
-from benchmarks.polls import poll_members
-from exist_ensemble.data.table import read_table
-from exist_ensemble.ensemble.manifest import read_manifest
-from exist_ensemble.scoring.evaluation import aligned, task_tables
-from exist_ensemble.scoring.metrics import calibration_error, overall
-from exist_ensemble.tasks import ENSEMBLE, TASKS
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.ensemble.model import usable_manifest
+from exist_ensemble.report.study import study
+from exist_ensemble.scoring.bootstrap import Rows, intervals
+from exist_ensemble.scoring.metrics import calibration_error
+from exist_ensemble.scoring.pairing import pair_up, task_tables
 
 
 def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
-    submitted, truth = task_tables(submission), task_tables(gold)
-    (_, *task1), (labels, *task2) = (aligned(name, submitted[name], truth[name]) for name in TASKS)
-    vote_right = task1[0] == task1[1]
-    polls, part = poll_members(run, gold), read_manifest(run).parts[ENSEMBLE]
-    answers = polls.answers({name: part.rule(name) for name in TASKS})
+    pairs = pair_up(task_tables(submission), gold, {}, Layout())
+    task1, task2 = pairs["task1"].marking, pairs["task2"].marking
+    found = study(run, usable_manifest(run), [gold], Layout())
+    truth = task1.gold.hard.argmax(axis=1)
     members_right = {  # NaN in a language that the member does not cover
-        seat: np.where(np.isnan(said[:, 0]), np.nan, said.argmax(axis=1) == polls.gold["task1"])
-        for seat, said in polls.said["task1"].items()
+        seat: np.where(np.isnan(said[:, 0]), np.nan, said.argmax(axis=1) == truth)
+        for seat, said in found.said["task1"].items()
     }
     mean_member = np.nanmean(list(members_right.values()), axis=0)
+    answers = {
+        name: (each.predicted.soft[each.predicted.hard], each.gold.hard[each.predicted.hard])
+        for name, each in found.markings.items()
+    }
 
     def statistics(rows: Rows) -> dict[str, float]:
+        accuracy = task1.scores(rows)["accuracy"]
         return {
-            "task1_accuracy": vote_right[rows].mean(),
+            "task1_accuracy": accuracy,
             "task1_mean_member": mean_member[rows].mean(),
-            "task1_vote_gain": (vote_right - mean_member)[rows].mean(),
-            "task2_macro_f1": overall(task2[0][rows], task2[1][rows], labels)["macro_f1"],
+            "task1_vote_gain": accuracy - mean_member[rows].mean(),
+            "task2_macro_f1": task2.scores(rows)["macro_f1"],
             **{
-                f"{name}_calibration_error": calibration_error(
-                    each.confidence[rows], (each.winners == polls.gold[name])[rows]
-                )
-                for name, each in answers.items()
+                f"{name}_calibration_error": calibration_error(score[rows], right[rows])
+                for name, (score, right) in answers.items()
             },
         }
 
-    sources = np.array([r.cells.get("source", "") for r in read_table(gold, ("source",)).records])
-    groups = {"all": np.arange(len(polls))}
-    for column in (polls.languages, sources):
+    groups = {"all": found.rows}
+    for column in (found.languages, found.sources):
         groups |= {str(v): np.flatnonzero(column == v) for v in np.unique(column) if v}
     result = {group: intervals(statistics, rows, resamples) for group, rows in groups.items()}
     members = {
@@ -57,7 +57,7 @@ def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None
             for seat, right in members_right.items()
             if not np.isnan(right[groups[language][0]])
         }
-        for language in np.unique(polls.languages).tolist()
+        for language in np.unique(found.languages).tolist()
     }
     print(json.dumps(result | {"task1_accuracy_by_member": members}, indent=2))
 

@@ -41,7 +41,7 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
     plan = plan_ensemble(Sources(train), load_recipe(recipe), ["task1", "task2"])
     kinds: dict[str, list[Lesson]] = {}
     for lesson in (each for each in plan.lessons if not each.member.base.is_ngrams):
-        kinds.setdefault(f"{lesson.member.task.name}/{lesson.member.base.name}", []).append(lesson)
+        kinds.setdefault(f"{lesson.member.serves[-1]}/{lesson.member.base.name}", []).append(lesson)
     plain = {
         kind: round(len(ls) * _plain_seconds(plan, ls[0], steps)) for kind, ls in kinds.items()
     }

@@ -10,7 +10,15 @@ class Parent:
     task: str
     label: str
     otherwise: str
-    """The parent's other label, which is also this task's answer for every other post."""
+    """This task's answer for every other post. If it is empty, they get no label."""
+
+
+@dataclass(frozen=True)
+class Refinement:
+    """Each of a task's classes lies within one class of the coarser `task`."""
+
+    task: str
+    within: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -20,43 +28,51 @@ class Task:
     """What the task's members choose between."""
     parent: Parent | None = None
     multi_label: bool = False
-    """Whether a post gets a set of classes, which is empty where the parent rules it out."""
+    """Whether a post gets a set of classes."""
+    refines: Refinement | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
         """Every answer that the task can give, which is what it is scored over."""
-        if self.parent and not self.multi_label:
+        if self.parent and self.parent.otherwise:
             return (self.parent.otherwise, *self.classes)
         return self.classes
 
-    def with_parent(self) -> "Task":
-        """The task of a member that answers the parent too, by choosing among all the labels."""
-        return Task(self.name, self.labels)
+    @property
+    def first_class(self) -> int:
+        """Where the classes start among the labels."""
+        return len(self.labels) - len(self.classes)
 
 
+def _by_name(*tasks: Task) -> dict[str, Task]:
+    """A parent comes before its children."""
+    return {task.name: task for task in tasks}
+
+
+_CATEGORIES = (
+    "ideological-inequality",
+    "stereotyping-dominance",
+    "objectification",
+    "sexual-violence",
+    "misogyny-non-sexual-violence",
+)
 SEXIST = Parent("task1", label="sexist", otherwise="non-sexist")
+_YES = Parent("task1", label="YES", otherwise="NO")
 
-TASKS = {
-    task.name: task
-    for task in (  # a parent comes before its children
-        Task("task1", ("non-sexist", "sexist")),
-        Task(
-            "task2",
-            (
-                "ideological-inequality",
-                "stereotyping-dominance",
-                "objectification",
-                "sexual-violence",
-                "misogyny-non-sexual-violence",
-            ),
-            SEXIST,
-        ),
-    )
-}
-FINEGRAINED = "finegrained"  # not among `TASKS`, because its recipe or its data sets its labels
-TASK_NAMES = (*TASKS, FINEGRAINED)
+TASKS = _by_name(Task("task1", ("non-sexist", "sexist")), Task("task2", _CATEGORIES, SEXIST))
+"""Those of EXIST 2021 and 2022."""
+LATER_TASKS = _by_name(
+    Task("task1", ("NO", "YES")),
+    Task("task2", ("DIRECT", "REPORTED", "JUDGEMENTAL"), _YES),
+    Task("task3", tuple(map(str.upper, _CATEGORIES)), _YES, multi_label=True),
+)
+EDITIONS = {2021: TASKS, 2022: TASKS, 2023: LATER_TASKS, 2024: LATER_TASKS, 2025: LATER_TASKS}
 
+FINEGRAINED = "finegrained"  # in no edition, because its recipe or its data sets its labels
 ENSEMBLE = "ensemble"
-PARTS = {ENSEMBLE: tuple(TASKS), FINEGRAINED: (FINEGRAINED,)}
-"""The tasks that are trained together. A run's parts have their own recipes and data."""
-MEMBER_FOLDERS = {ENSEMBLE: (*TASKS, "+".join(TASKS)), FINEGRAINED: (FINEGRAINED,)}
+PARTS = (ENSEMBLE, FINEGRAINED)
+"""A run's groups of tasks that are trained together, each from its own recipe and data."""
+
+
+def part_of(task: str) -> str:
+    return FINEGRAINED if task == FINEGRAINED else ENSEMBLE

@@ -1,7 +1,10 @@
 """The label sets of the multi-label task, and how a cell spells a set of labels."""
 
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+from exist_ensemble.errors import listed
 
 FROM_DATA = "data"
 
@@ -53,13 +56,24 @@ def labels_of(taxonomy: Taxonomy) -> tuple[str, ...]:
 
 def label_key(label: str) -> str:
     """What the spellings of one label share: `Pay gap` and `PAY_GAP` are the same."""
-    return re.sub(r"[\s_-]+", "-", label.casefold())
+    return re.sub(r"[\s_-]+", "-", unicodedata.normalize("NFC", label).casefold())
 
 
 def split_labels(cell: str) -> list[str]:
     """The labels of `a,b`, `a; b`, `a|b` or a list as Python or JSON writes it."""
     labels = (" ".join(label.split()).strip("[]'\" ") for label in re.split(r"[,;|]", cell))
     return [label for label in labels if label]
+
+
+def check_label_set(labels: Sequence[str], in_one_cell: bool) -> None:
+    """Raise `ValueError` for labels that a file could not tell apart."""
+    if in_one_cell and (unreadable := [each for each in labels if split_labels(each) != [each]]):
+        raise ValueError(
+            f"a file could not hold {listed(unreadable)} as one label. Leave out commas, "
+            "semicolons and bars, and quotes or spaces at either end."
+        )
+    if len({*map(label_key, labels)}) < max(len(labels), 2):
+        raise ValueError("expected at least two labels, all different.")
 
 
 TAXONOMIES: dict[str, Taxonomy] = {

@@ -1,3 +1,4 @@
+import json
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from hypothesis import settings
 import exist_ensemble
 from exist_ensemble import cli
 from exist_ensemble.progress import log
-from tests.tiny import keyword_rows, save_backbone, write_rows
+from tests.tiny import annotated_tweets, keyword_rows, save_backbone, write_json, write_rows
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,6 +25,10 @@ def run_process(*command, **options):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def json_lines(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def contents(run, pattern="task*/*/*/*"):
@@ -132,6 +137,37 @@ def mixed_recipe(tmp_path_factory, backbone):
 @pytest.fixture(scope="session")
 def mixed_run(tmp_path_factory, train_file, mixed_recipe):
     return exist_ensemble.train(train_file, recipe=mixed_recipe, run=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="session")
+def joint_recipe(tmp_path_factory, backbone):
+    """One encoder and TF-IDF, each for every task, in both languages."""
+    values = {
+        "members": {
+            "words": {"backbone": "tf-idf", "languages": ["en", "es"]},
+            "encoder": {"backbone": str(backbone), "languages": ["en", "es"]},
+        },
+        "tasks": {"task1": {}, "task2": {}},
+        "trained_layers": 2,
+        "holdout": "common",
+        "vote": {"method": "mean", "tune_thresholds": True},
+        "training": {"num_train_epochs": 5, "learning_rate": 0.01, "metric_for_best_model": None},
+    }
+    path = tmp_path_factory.mktemp("recipe") / "joint.yaml"
+    path.write_text(yaml.safe_dump(values, sort_keys=False))
+    return path
+
+
+@pytest.fixture(scope="session")
+def tweets(tmp_path_factory):
+    return write_json(tmp_path_factory.mktemp("data") / "EXIST2024.json", annotated_tweets(200))
+
+
+@pytest.fixture(scope="session")
+def later_run(tmp_path_factory, tweets, joint_recipe):
+    """The three tasks of 2023 on, learned from vote shares."""
+    run, soft = tmp_path_factory.mktemp("run"), {"soft_labels": True}
+    return exist_ensemble.train(tweets, recipe=joint_recipe, run=run, overrides=soft)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import site
 import subprocess
@@ -15,8 +16,9 @@ from exist_ensemble.data.posts import sample_test
 from tests.conftest import run_process
 
 ROOT = Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 VARIABLES = {"TRAIN", "TEST", "GOLD", "RECIPE", "RUN", "SET", "TEAM", "OUT", "OVERWRITE"}
-VARIABLES |= {"UNLABELLED", "NEGATIVES", "VALIDATION"}
+VARIABLES |= {"UNLABELLED", "NEGATIVES", "VALIDATION", "LABELS", "NUMBER", "EDITION", "THRESHOLD"}
 
 
 def environment():
@@ -81,8 +83,25 @@ def test_make_passes_its_variables_as_text(recorded):
     ]
 
 
+def test_make_passes_a_later_editions_options(recorded):
+    command = recorded(0, "train", "TRAIN=a.json", "LABELS=golds", "RECIPE=exist2025")[1][3:]
+    assert command == [
+        "train",
+        "a.json",
+        "--recipe",
+        "exist2025",
+        "--run",
+        "runs/exist2025",
+        "--gold",
+        "golds",
+    ]
+    command = recorded(0, "predict", "NUMBER=2", "EDITION=2024")[1]
+    assert command[-4:] == ["--run-number", "2", "--edition", "2024"]
+
+
 @pytest.mark.parametrize(
-    ("target", "advice"), [("predict", "train-task1"), ("evaluate", "predict")]
+    ("target", "advice"),
+    [("predict", "train-task1"), ("evaluate", "predict"), ("report", "train-task1")],
 )
 def test_make_says_which_step_comes_first(checkout, target, advice):
     command = ["make", "INSTALLED=", target]
@@ -97,6 +116,10 @@ def test_the_demo_with_its_real_encoders(checkout):
     scores = evaluate(checkout / "submissions" / "exist2021_team.zip", sample_test(["task1"]))
     assert scores["task1"]["accuracy"] > 0.65  # chance is 0.5
     assert scores["task2"]["macro_f1"] > 0.3  # and 0.17
+    assert make(checkout, "report").splitlines()[1] == "submissions/report.html"
+    example = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", README, re.DOTALL)
+    printed = run_process(sys.executable, "-c", example[1], cwd=checkout).stdout
+    assert re.sub(r"\d", "", printed) == re.sub(r"\d", "", example[2])  # scores vary by machine
     assert sum(path.stat().st_size for path in checkout.glob("runs/demo/**/*")) < 2e9
     shutil.rmtree(checkout / "runs")
 
@@ -150,3 +173,4 @@ def test_installed_elsewhere_it_trains_and_predicts(tmp_path, backbone, source):
     rows = [json.loads(line) for line in (tmp_path / "answers.jsonl").read_text().splitlines()]
     assert len(rows) == 120
     assert all({"task1", "task2"} <= row.keys() for row in rows)
+    assert (home / "exist_ensemble" / "report" / "page.html.jinja").is_file()

@@ -1,6 +1,7 @@
 """Tiny offline backbones, and posts whose labels follow from a keyword so that they can learn."""
 
 import csv
+import json
 import random
 import string
 
@@ -14,7 +15,7 @@ from transformers import (
     PreTrainedTokenizerFast,
 )
 
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.tasks import LATER_TASKS, TASKS
 
 KEYWORDS = dict(
     zip(TASKS["task2"].labels, ["zero", "alpha", "bravo", "delta", "echo", "golf"], strict=True)
@@ -88,6 +89,26 @@ def account_rows(count, seed=0):
         rng.shuffle(words)
         rows.append([f"{' '.join(words[:4])}. {' '.join(words[4:])}", ",".join(labels)])
     return rows
+
+
+def annotated_tweets(per_language, seed=0, key="labels_task{}"):
+    """In the layout of 2023 on. Five annotators follow the keyword, and the sixth says NO."""
+    tweets = {}
+    for _, id_, _, language, text, task1, category in keyword_rows(per_language, seed=seed):
+        index = list(KEYWORDS).index(category)
+        categories = [category.upper(), *["OBJECTIFICATION"] * (index == 1)]
+        answers = ("YES", LATER_TASKS["task2"].classes[index % 3], categories)
+        no = ("NO", "-", ["-"])
+        tweets[id_] = {"id_EXIST": id_, "lang": language, "tweet": text} | {
+            key.format(n + 1): [*[(answers if task1 == "sexist" else no)[n]] * 5, no[n]]
+            for n in range(3)
+        }
+    return tweets
+
+
+def write_json(path, content):
+    path.write_text(json.dumps(content))
+    return path
 
 
 def write_rows(path, rows, header=HEADER):

@@ -20,7 +20,6 @@ from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.unlabelled import shortest
 from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.predictor import Predictor
-from exist_ensemble.ensemble.vote import probabilities_of
 from exist_ensemble.finegrained.thresholds import Floats, label_sets
 from exist_ensemble.members.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.progress import log
@@ -113,7 +112,7 @@ class Experiment:
         features = self._features[key]
         batches = list(inference_batches(features, TOKENS_PER_BATCH["cpu"]))
         answers = [
-            [probabilities_of(m.task, panel.logits(features, m, np.array(rows))) for m in members]
+            [m.head.probabilities(panel.logits(features, m, np.array(rows))) for m in members]
             for rows in batches
         ]
         return np.concatenate(answers, axis=1)[:, np.concatenate(batches).argsort()]

@@ -1,27 +1,27 @@
-"""CSV and TSV files, with any usual separator and any title above the header."""
+"""CSV and TSV files, and files of one text a line."""
 
 import csv
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from exist_ensemble.data.records import MAX_CELL_CHARACTERS, OnDisk, Record, Table, column_names
-from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.grid import MAX_TITLE_LINES, Rows, records_of, table_under
+from exist_ensemble.data.records import MAX_CELL_CHARACTERS, OnDisk, Record, Table, check_size
+from exist_ensemble.errors import ExistError
 from exist_ensemble.files import read_lines
-
-MAX_TITLE_LINES = 20
 
 _DELIMITERS = "\t,;|"
 
 
-def open_delimited(path: Path, known: Collection[str]) -> Table:
+def open_delimited(path: Path, known: Collection[str], layout: Layout) -> Table:
     lines = list(islice(read_lines(path), MAX_TITLE_LINES + 1))
     if "\0" in "".join(lines)[:1000]:
-        raise ExistError(f"{path} is not a text table. Save it as CSV or TSV in UTF-8.")
+        raise ExistError(f"{path} is not a text table. Save it as xlsx, or as CSV in UTF-8.")
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     usual = "," if path.suffix.lower() == ".csv" else "\t"
     headers = [
-        (number, delimiter, column_names(names))
+        (number, delimiter, names)
         for number, line in enumerate(lines)
         if line.strip()
         for delimiter in usual + _DELIMITERS
@@ -29,24 +29,28 @@ def open_delimited(path: Path, known: Collection[str]) -> Table:
     ]
     if not headers:
         return Table(path, (), ())
-    number, delimiter, columns = max(headers, key=lambda header: len({*header[2]} & {*known}))
-    if twice := [name for name in known if columns.count(name) > 1]:
-        raise ExistError(f"{path} has the column {twice[0]!r} twice. Remove or rename one.")
-    if not {*columns} & {*known}:
-        raise ExistError(
-            f"{path} should have a header line with columns such as {listed(known)}, but starts "
-            f"with {listed(columns)}. Add or rename the columns."
-        )
-    records = OnDisk(lambda: _records(path, columns, _rows(path, delimiter, skip=number + 1)))
-    return Table(path, _named(columns), records)
+    number, delimiter, header = max(headers, key=lambda each: layout.rank(each[2], known))
+    if path.suffix.lower() == ".txt" and "text" in known and not layout.columns:
+        # In a file of texts, one of the first lines may well be a word such as "comment".
+        is_sure = number == headers[0][0] or (delimiter == "\t" and len(header) > 1)
+        is_sure |= layout.rank(header, known)[0] > 1
+        if not (is_sure and "text" in layout.names(header)):
+            return Table(path, ("text",), OnDisk(lambda: _texts(path)))
+    return table_under(path, header, lambda: _rows(path, delimiter, number + 1), known, layout)
 
 
 def read_headerless(path: Path, columns: Sequence[str]) -> Table:
     """Read a tab-separated file whose columns its format fixes."""
-    return Table(path, columns, list(_records(path, columns, _rows(path, "\t"))))
+    return Table(path, columns, list(records_of(path, columns, columns, _rows(path, "\t"))))
 
 
-def _rows(path: Path, delimiter: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
+def _texts(path: Path) -> Iterator[Record]:
+    for line, ended in enumerate(read_lines(path), start=1):
+        if (text := ended.rstrip("\r\n")).strip():
+            yield check_size(path, Record(line, {"text": text}, {"text": text}))
+
+
+def _rows(path: Path, delimiter: str, skip: int = 0) -> Rows:
     reader = csv.reader(islice(read_lines(path), skip, None), delimiter=delimiter, strict=True)
     start = skip + 1
     try:
@@ -62,23 +66,3 @@ def _rows(path: Path, delimiter: str, skip: int = 0) -> Iterator[tuple[int, list
         raise ExistError(
             f'{path}, line {start}: {cause}. A quoted text looks like "She said ""no"" twice".'
         ) from error
-
-
-def _named(columns: Sequence[str]) -> Sequence[str]:
-    """Without the empty columns that a spreadsheet leaves on the right."""
-    return columns[: max(index for index, name in enumerate(columns) if name) + 1]
-
-
-def _records(
-    path: Path, columns: Sequence[str], rows: Iterable[tuple[int, list[str]]]
-) -> Iterator[Record]:
-    named = _named(columns)
-    for line, cells in rows:
-        if not "".join(cells).strip():
-            continue
-        if len(cells) < len(named) or "".join(cells[len(columns) :]).strip():
-            raise ExistError(
-                f"{path}, line {line}: expected {len(named)} cells ({listed(named)}), found "
-                f"{len(cells)}. Put quotes round a text that holds the separator or a line break."
-            )
-        yield Record(line, dict(zip(named, cells, strict=False)))

@@ -1,26 +1,53 @@
 """The rows that an ensemble learns from: the training file's, then those of the extra files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
-from exist_ensemble.data.labels import check_hierarchy, read_labels
+import numpy as np
+from numpy.typing import NDArray
+
+from exist_ensemble.data.answer_files import with_golds
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.labels import (
+    check_hierarchy,
+    has_scores,
+    label_set,
+    read_labels,
+    read_scores,
+)
 from exist_ensemble.data.language import check_language, detect_language
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import content_hash, posts_of, read_input, training_hash
 from exist_ensemble.data.records import Table
+from exist_ensemble.data.table import Source
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.tasks import Task
 
 
 @dataclass(frozen=True)
 class Row:
+    written: str
     text: str
     """Normalised."""
-    wording: str
     language: str
     labels: Mapping[str, str]
+    """As `read_labels` gives them."""
+    soft: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """The soft labels to learn in their place, for the tasks that have some."""
+
+    @cached_property
+    def wording(self) -> str:
+        return wording(self.written)
+
+    def shares(self, task: Task) -> NDArray[np.float64]:
+        """Each label's share of the votes, or zeros where the row has no label."""
+        if task.name in self.soft:
+            return np.array(self.soft[task.name], np.float64)
+        chosen = label_set(task, self.labels[task.name])
+        return np.array([label in chosen for label in task.labels], np.float64)
 
 
 @dataclass(frozen=True)
@@ -32,48 +59,78 @@ class Labelled:
     sha256: str
 
 
-def read_labelled(path: Path, recipe: Recipe, tasks: Sequence[str]) -> Labelled:
-    table = read_input(path)
-    own, digest = _rows(table, recipe, tasks), training_hash(table)
-    extra: list[Row] = []
-    if recipe.extra.files and not recipe.extra.without:
+def read_labelled(
+    source: Source, recipe: Recipe, tasks: Sequence[str], golds: Sequence[Path] = ()
+) -> Labelled:
+    table = read_input(source, recipe.definitions, Layout({}, recipe.where, recipe.columns))
+    table = with_golds(table, golds) if golds else table
+    own, digest = rows_of(table, recipe, tasks), _hash(table, recipe)
+    if not recipe.extra.files:
+        return Labelled(table.path, own, (), digest)
+    if not recipe.extra.without:
         log.warning("extra.without names no test file, so the extra files may hold test texts.")
-    tested = {
-        wording(post.text)
-        for file in (recipe.extra.without if recipe.extra.files else ())
-        for post in posts_of(read_input(Path(file).expanduser(), ()))
-    }
+    tested, extra = wordings_in(recipe.extra.without), []
     # A copy of one of the training file's texts could cross its split.
     taken, languages = tested | {row.wording for row in own}, {row.language for row in own}
     for file in recipe.extra.files:
-        table = read_input(Path(file).expanduser())
-        rows = _rows(table, recipe, tasks)
+        more = read_input(file, recipe.definitions, Layout(usual=recipe.columns))
+        rows = rows_of(more, recipe, tasks)
         kept = [n for n, r in enumerate(rows) if r.wording not in taken and r.language in languages]
         leaks = sum(row.wording in tested for row in rows)
         log.info(
             f"{file}: training on {len(kept):,} of {len(rows):,} rows. {leaks:,} are test texts, "
-            f"and {len(rows) - len(kept) - leaks:,} are in {path} or in a language that it lacks."
+            f"and {len(rows) - len(kept) - leaks:,} are in {table.path} or in a language that it "
+            "lacks."
         )
         extra += [rows[number] for number in kept]
-        digest = content_hash(digest, training_hash(table), kept)
-    return Labelled(path, own, extra, digest)
+        digest = content_hash(digest, _hash(more, recipe), kept)
+    return Labelled(table.path, own, extra, digest)
 
 
-def _rows(table: Table, recipe: Recipe, tasks: Sequence[str]) -> list[Row]:
-    for name in (name for name in tasks if TASKS[name].parent):
-        table.require(name, f" Or leave the task out with --set tasks.{name}=null.")
-    labels = {name: read_labels(table, TASKS[name]) for name in tasks}
-    for name in tasks:
-        check_hierarchy(table, TASKS[name])
+def wordings_in(files: Sequence[Source]) -> set[str]:
+    return {wording(post.text) for file in files for post in posts_of(read_input(file, ()))}
+
+
+def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
+    tasks = [recipe.definitions[name] for name in names]
+    for task in (task for task in tasks if not has_scores(table, task.name)):
+        advice = f" Or leave the task out with --set tasks.{task.name}=null." * bool(task.parent)
+        table.require(
+            task.name, advice + " Or give the gold files with --gold." * bool(table.edition)
+        )
+    labels = {task.name: read_labels(table, task) for task in tasks}
+    soft = {task.name: read_scores(table, task) for task in tasks if recipe.soft_labels}
+    if recipe.soft_labels and not any(map(any, soft.values())):
+        log.warning(f"{table.path} has no soft labels, so its hard ones are learned.")
+    for task in tasks:
+        check_hierarchy(table, task)
+        given = zip(labels[task.name], soft.get(task.name) or labels[task.name], strict=True)
+        lacking = sum(not any(pair) for pair in given)
+        if lacking and (task.parent or not task.multi_label):
+            log.info(f"{table.path}: {lacking:,} rows have no {task.name} label to learn.")
     posts, languages = posts_of(table), recipe.languages
     for post in posts:
         check_language(post.language, languages, post.origin)
     return [
         Row(
+            post.text,
             normalise(post.text, recipe.normalisation),
-            wording(post.text),
             post.language or detect_language(post.text, languages),
-            {name: labels[name][number] for name in tasks},
+            {name: labels[name][number] for name in names},
+            {name: shares for name in soft if (shares := soft[name][number])},
         )
         for number, post in enumerate(posts)
     ]
+
+
+def _hash(table: Table, recipe: Recipe) -> str:
+    """Of every task's cells, so that it is the same whichever of them is being trained."""
+    if recipe.has_2021_tasks and not recipe.soft_labels:
+        return training_hash(table)
+    present = [
+        t
+        for t in recipe.definitions.values()
+        if t.name in table.columns or has_scores(table, t.name)
+    ]
+    soft = [read_scores(table, task) for task in present if recipe.soft_labels]
+    return content_hash(training_hash(table), [read_labels(table, t) for t in present], soft)

@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.records import Table
-from exist_ensemble.data.table import open_table, read_table
+from exist_ensemble.data.table import AS_FOUND, Source, open_table
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
 
 _COLUMNS = ("text", "id", "language", "test_case")
@@ -31,24 +32,25 @@ class Post:
     origin: str
     """Where the post stands in the input, for messages."""
     test_case: str = ""
+    given: Mapping[str, object] = field(default_factory=dict)
+    """Its whole row, under the file's own headers."""
 
 
 def sample_test(tasks: Collection[str]) -> Path:
     """The bundled test posts that suit a run with these tasks."""
-    return SAMPLES[ENSEMBLE if {*tasks} & {*TASKS} else FINEGRAINED] / "test.tsv"
+    return SAMPLES[FINEGRAINED if {*tasks} == {FINEGRAINED} else ENSEMBLE] / "test.tsv"
 
 
-def read_input(path: Path, tasks: Collection[str] = TASKS) -> Table:
-    table = read_table(path, (*_COLUMNS, *tasks))
+def open_input(source: Source, tasks: Collection[str] = TASKS, layout: Layout = AS_FOUND) -> Table:
+    """A table of posts whose rows stay on disk."""
+    table = open_table(source, (*_COLUMNS, *tasks), layout)
     table.require("text")
     return table
 
 
-def open_input(path: Path) -> Table:
-    """As `read_input`, but the rows stay on disk."""
-    table = open_table(path, _COLUMNS)
-    table.require("text")
-    return table
+def read_input(source: Source, tasks: Collection[str] = TASKS, layout: Layout = AS_FOUND) -> Table:
+    table = open_input(source, tasks, layout)
+    return replace(table, records=list(table.records))
 
 
 def posts_of(table: Table) -> list[Post]:
@@ -64,6 +66,7 @@ def stream_posts(table: Table) -> Iterator[Post]:
             language=language_code(record.cells.get("language", "")),
             origin=f"{table.path}, line {record.line}",
             test_case=record.cells.get("test_case", "").strip(),
+            given=record.given,
         )
         for id_, record in table.identified()
     )

@@ -1,8 +1,9 @@
 """A table, whatever file it came from: its columns, and records that know their line numbers."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,15 @@ from exist_ensemble.tasks import FINEGRAINED
 
 MAX_CELL_CHARACTERS = 1_000_000
 
-_COLUMN_ALIASES = {"text_case": "test_case", "lang": "language"}  # the 2022 test file has the first
-# The 23-label corpus's names. Beside a column with the usual name, they are just other columns.
-_STAND_INS = {"post": "text", "labels": FINEGRAINED}
-_FORMULA = re.compile(r"'*[=+\-@]")
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 
 @dataclass(frozen=True)
 class Record:
     line: int
     cells: Mapping[str, str]
+    given: Mapping[str, object] = field(default_factory=dict)
+    """The same values as the file has them, under its own headers."""
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,16 @@ class Table:
     path: Path
     columns: Sequence[str]
     records: Iterable[Record]
+    edition: int | None = None
+    """The year, if the file is in one of the formats that EXIST has had since 2023."""
 
     def require(self, column: str, advice: str = "") -> None:
         if column not in self.columns:
-            names = [column, *(name for name, usual in _STAND_INS.items() if usual == column)]
+            names = [column, *{"text": ["post"], FINEGRAINED: ["labels"]}.get(column, ())]
             raise ExistError(
                 f"{self.path} has no {' column and no '.join(map(repr, names))} column; its "
                 f"columns are {listed(self.columns)}. "
-                f"Add or rename the column in the header line.{advice}"
+                f"Add or rename it in the header line, or use --column {column}=NAME.{advice}"
             )
 
     def ids(self) -> list[str]:
@@ -88,7 +90,21 @@ def as_spreadsheet_text(cell: str) -> str:
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def column_names(header: Iterable[str]) -> list[str]:
-    names = [re.sub(r"^task[ _-](?=\d$)", "task", n.strip().strip('"').lower()) for n in header]
-    stand_ins = {name: usual for name, usual in _STAND_INS.items() if usual not in names}
-    return [(_COLUMN_ALIASES | stand_ins).get(name, name) for name in names]
+def as_cell(value: object) -> str:
+    """A value from JSON, a sheet or memory, as a delimited file would hold it."""
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, list | tuple | np.ndarray):
+        return ",".join(map(as_cell, value))
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))  # pandas makes floats of a column of ids that has a gap
+    return "" if value is None else str(value)
+
+
+def check_size(path: Path, record: Record) -> Record:
+    for name in (name for name, cell in record.cells.items() if len(cell) > MAX_CELL_CHARACTERS):
+        raise ExistError(
+            f"{path}, line {record.line}: {name!r} should be one value of at most "
+            f"{MAX_CELL_CHARACTERS:,} characters, found {len(record.cells[name]):,}."
+        )
+    return record

@@ -1,17 +1,21 @@
 """The files that a training reads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError
 
 
 @dataclass(frozen=True)
 class Sources:
-    labelled: Path
+    labelled: Source
     unlabelled: Path | None = None
     negatives: Path | None = None
     validation: Path | None = None
+    golds: Sequence[Path] = ()
+    """Files or folders with the labels of `labelled`."""
 
     def require(self, name: str, users: str) -> None:
         if getattr(self, name) is None:

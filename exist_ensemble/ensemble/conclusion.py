@@ -16,6 +16,8 @@ from exist_ensemble.members.member import PROBABILITIES_FILE, opening
 from exist_ensemble.progress import log
 from exist_ensemble.scoring.metrics import LABEL_SET_METRICS
 
+_LOGGED = {"accuracy": "accuracy", "macro_f1": "macro-F1", "calibration_error": "calibration error"}
+
 
 def conclude(plan: Plan, folder: RunFolder) -> dict[str, object]:
     """New values for fields of the plan's part."""
@@ -30,14 +32,13 @@ def _vote(plan: Plan, folder: RunFolder) -> dict[str, object]:
     tasks = list(takewhile(folder.complete_tasks(plan.part).__contains__, recipe.tasks))
     if recipe.holdout == "own" or not tasks:
         return {"rules": {}, "validation": {}}
-    held_out = read_held_out(folder.path, plan.part.members_of(tasks), tasks, plan.rows)
+    held_out = read_held_out(
+        folder.path, plan.part.members_of(tasks), [*map(plan.part.task, tasks)], plan.rows
+    )
     validation = estimate(held_out, recipe.vote)
     for task, scores in validation.items():
-        log.info(
-            f"{task}: the vote on {scores['rows']:,} held-out rows: accuracy "
-            f"{scores['accuracy']:.3f}, macro-F1 {scores['macro_f1']:.3f}, calibration error "
-            f"{scores['calibration_error']:.3f}."
-        )
+        shown = (f"{words} {scores[key]:.3f}" for key, words in _LOGGED.items() if key in scores)
+        log.info(f"{task}: the vote on {scores['rows']:,} held-out rows: {', '.join(shown)}.")
     return {"rules": fit_rules(held_out, recipe.vote), "validation": validation}
 
 

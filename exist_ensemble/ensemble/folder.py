@@ -9,12 +9,12 @@ from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
+from exist_ensemble.ensemble.card import write_card
 from exist_ensemble.ensemble.manifest import MANIFEST_FILE, Manifest, MemberEntry, read_manifest
 from exist_ensemble.ensemble.part import Part
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import drafting
 from exist_ensemble.members.member import VALIDATION_FILE, Base, Member, Validation
-from exist_ensemble.tasks import MEMBER_FOLDERS, TASK_NAMES
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,12 @@ class RunFolder:
         """Mark the tasks that lack a member as in training, clearing away a part being replaced."""
         manifest = self._manifest()
         if not self.resumes(name, wanted, overwrite):
+            old = manifest.parts.get(name)
             manifest = manifest.with_part(name, None).with_part(name, wanted)
-            for path in (*(self.path / task for task in MEMBER_FOLDERS[name]), self._work / name):
+            folders = (
+                {Path(m.path).parts[0] for m in old.members_of(old.recipe.tasks)} if old else ()
+            )
+            for path in (*(self.path / folder for folder in folders), self._work / name):
                 self._discard(path)
         lacking = [member for member in manifest.members_of(tasks) if self.missing_files(member)]
         started = {*tasks, *manifest.tasks}
@@ -115,6 +119,7 @@ class RunFolder:
         whole = [task for task in self.complete_tasks(part) if task in manifest.tasks]
         states = dict.fromkeys([*tasks, *whole], "trained")
         manifest = self._write(manifest.with_part(name, part), states)
+        write_card(self.path, manifest)
         trained = {*manifest.in_state("trained")}
         done = [each for each, part in manifest.parts.items() if trained >= {*part.recipe.tasks}]
         spent = ["drafts", *done, *(f"{name}/checkpoints/{task}" for task in tasks)]
@@ -124,7 +129,8 @@ class RunFolder:
     def _write(self, manifest: Manifest, states: dict[str, str]) -> Manifest:
         members = tuple(
             MemberEntry(path=member.path, validation=self.validation(member))
-            for member in manifest.members_of(TASK_NAMES)
+            for part in manifest.parts.values()
+            for member in part.members_of(part.recipe.tasks)
             if not self.missing_files(member)
         )
         manifest = manifest.model_copy(

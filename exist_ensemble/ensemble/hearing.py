@@ -6,7 +6,7 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.ensemble.vote import Indices, Poll, Rule, for_task
+from exist_ensemble.ensemble.vote import Indices, Poll, Rule
 from exist_ensemble.members.member import Member
 from exist_ensemble.tasks import Task
 
@@ -28,34 +28,29 @@ class Hearing:
         rules: Mapping[Task, Rule],
         need: Need,
     ) -> None:
+        """`rules` has those of the members' tasks, and no others."""
         self._language, self._rules, self._need = language, rules, need
         self._tasks = {task.name: task for task in rules}
-        self.said = {m: np.full((rows, len(m.task.classes)), np.nan) for m in members}
+        self.said = {m: np.full((rows, len(m.head.classes)), np.nan) for m in members}
         """Each member's probabilities, which are NaN where it has not been asked."""
 
     def worth_asking(self, member: Member, rows: Indices) -> NDArray[np.bool_]:
-        if self._need is Need.EVERYTHING or member.task.multi_label:
-            return np.ones(len(rows), bool)
-        worth = np.zeros(len(rows), bool)
-        for task in (task for task in self._rules if task.name in member.serves):
+        worth = np.full(len(rows), self._need is Need.EVERYTHING)
+        for task in (task for task in member.head.tasks if task in self._rules):
+            if worth.all():
+                break
             open_ = self._may_apply(task, rows)
-            if self._need is Need.LABELS:
+            if self._need is Need.LABELS and not (task.multi_label or task.refines):
                 open_ &= self._may_win(task, rows).sum(axis=1) > 1
             worth |= open_
         return worth
 
     def poll(self, task: Task, rows: Indices, unasked: NDArray[np.float64] | None = None) -> Poll:
         """Where a member was not asked, it counts as saying `unasked`, or else as undecided."""
-        members = [member for member in self.said if task.name in member.serves]
-        said = np.stack(
-            [
-                for_task(task, self.said[m][rows]) if m.is_joint else self.said[m][rows]
-                for m in members
-            ]
-        )
-        stand_in = 1 / len(task.classes) if unasked is None else unasked
-        seats = [member.seat for member in members]
-        return Poll(self._language, seats, np.where(np.isnan(said), stand_in, said))
+        own = {m: said for m, said in self.said.items() if task.name in m.serves}
+        said = np.stack([member.head.for_task(task, said[rows]) for member, said in own.items()])
+        said = np.where(np.isnan(said), 1 / len(task.classes) if unasked is None else unasked, said)
+        return Poll(self._language, [member.seat for member in own], said, task.multi_label)
 
     def _may_win(self, task: Task, rows: Indices) -> NDArray[np.bool_]:
         """Rows x classes: whether the class wins if every member yet to be asked is sure of it.
@@ -69,7 +64,7 @@ class Hearing:
         )
 
     def _may_apply(self, task: Task, rows: Indices) -> NDArray[np.bool_]:
-        if not task.parent:
+        if not task.parent or task.parent.task not in self._tasks:
             return np.ones(len(rows), bool)
         parent = self._tasks[task.parent.task]
         return self._may_win(parent, rows)[:, parent.classes.index(task.parent.label)]

@@ -1,9 +1,11 @@
 """Which rows each member of the ensemble trains on, and which it holds out."""
 
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
-from exist_ensemble.data.labelled import Labelled
+import numpy as np
+
+from exist_ensemble.data.labelled import Labelled, Row
 from exist_ensemble.data.split import MIN_CLASS_ROWS, common_holdout, folds, stratified_split
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.members.member import Lesson, Member
@@ -11,14 +13,14 @@ from exist_ensemble.recipe import Recipe
 
 
 def lessons_for(members: Sequence[Member], data: Labelled, recipe: Recipe) -> list[Lesson]:
-    wordings = [row.wording for row in data.own]
+    wordings = [row.wording for row in data.own if recipe.holdout != "own"]
     strata = [" ".join([row.language, *row.labels.values()]) for row in data.own]
     holdouts: dict[int | None, set[int]] = {}
     if recipe.holdout == "common":
         holdouts = {None: common_holdout(wordings, strata, recipe.validation_share)}
     elif isinstance(recipe.holdout, int):
         holdouts = dict(enumerate(folds(wordings, strata, recipe.holdout), start=1))
-    return [_lesson(m, data, holdouts.get(m.fold), recipe.validation_share) for m in members]
+    return [_lesson(m, data, holdouts.get(m.fold), recipe) for m in members]
 
 
 def share_out(lessons: Sequence[Lesson], processes: int) -> list[list[Lesson]]:
@@ -34,26 +36,17 @@ def share_out(lessons: Sequence[Lesson], processes: int) -> list[list[Lesson]]:
 
 
 def _lesson(
-    member: Member, data: Labelled, holdout: Collection[int] | None, share: float
+    member: Member, data: Labelled, holdout: Collection[int] | None, recipe: Recipe
 ) -> Lesson:
-    task, languages = member.task, member.base.languages
-    labels = {
-        number: row.labels[task.name]
-        for number, row in enumerate([*data.own, *data.extra])
-        if row.language in languages
-    }
-    targets = {n: task.classes.index(label) for n, label in labels.items() if label in task.classes}
+    every = enumerate([*data.own, *data.extra])
+    rows = {number: row for number, row in every if row.language in member.base.languages}
+    targets = _targets(member, rows, recipe.soft_labels)
     own = {number: target for number, target in targets.items() if number < len(data.own)}
-    counts = Counter(labels[number] for number in own)
-    rarest = min(task.classes, key=counts.__getitem__)
-    if counts[rarest] < MIN_CLASS_ROWS:
-        raise ExistError(
-            f"{data.path}: the {task.name} class {rarest!r} is too small to split in "
-            f"{listed(languages)}: expected at least {MIN_CLASS_ROWS} rows, found "
-            f"{counts[rarest]}. Add rows, or train without this task or language."
-        )
+    _check_classes(member, own.values(), data)
     if holdout is None:
-        training, validation = stratified_split(own, share, member.seed)
+        strata = {n: target if isinstance(target, int) else 0 for n, target in own.items()}
+        sides = stratified_split(strata, recipe.validation_share, member.seed)
+        training, validation = ({number: own[number] for number in side} for side in sides)
         holdout = validation
     else:
         training = {number: target for number, target in own.items() if number not in holdout}
@@ -64,4 +57,34 @@ def _lesson(
             f"{len(validation)} would be held out. Add rows, or change holdout or validation_share."
         )
     training |= {number: target for number, target in targets.items() if number not in own}
-    return Lesson(member, training, validation, [number for number in labels if number in holdout])
+    return Lesson(member, training, validation, [number for number in rows if number in holdout])
+
+
+def _targets(member: Member, rows: Mapping[int, Row], soft: bool) -> dict[int, Any]:
+    """For the rows that teach the member something. One class is given by its number."""
+    head = member.head
+    weights = {
+        n: head.target({t.name: row.shares(t) for t in head.tasks}) for n, row in rows.items()
+    }
+    weights = {number: target for number, target in weights.items() if target.any()}
+    if head.is_plain and not soft:
+        return {number: int(target[0].argmax()) for number, target in weights.items()}
+    if member.training.label_smoothing_factor:
+        raise ExistError(
+            f"{member.path} learns soft labels or several labels, which label smoothing is not "
+            "for. Set training.label_smoothing_factor to 0."
+        )
+    return {number: target.astype(np.float32) for number, target in weights.items()}
+
+
+def _check_classes(member: Member, targets: Iterable[Any], data: Labelled) -> None:
+    counts = np.zeros(len(member.head.classes), int)
+    for target in targets:
+        counts[target if isinstance(target, int) else target[0] > 0] += 1
+    if counts.min() < MIN_CLASS_ROWS:
+        raise ExistError(
+            f"{data.path}: the {member.serves[-1]} class {member.head.classes[counts.argmin()]!r} "
+            f"is too small to split in {listed(member.base.languages)}: expected at least "
+            f"{MIN_CLASS_ROWS} rows, found {counts.min()}. Add rows, or train without this task "
+            "or language."
+        )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from exist_ensemble.members.head import Head
 from exist_ensemble.members.member import (
     ENCODER_FOLDER,
     FROZEN_GRAPH,
@@ -27,9 +28,9 @@ def lineup(recipe: Recipe, tasks: Mapping[str, Task], languages: Sequence[str]) 
     folds = range(1, recipe.holdout + 1) if isinstance(recipe.holdout, int) else [None]
     members = []
     for base, serves, settings in _entries(recipe, languages):
-        task = tasks[serves[-1]].with_parent() if len(serves) > 1 else tasks[serves[0]]
+        head = Head(tuple(tasks[name] for name in serves))
         members += [
-            Member(task, serves, base, settings.training, seed, fold, _files(recipe, base))
+            Member(head, base, settings.training, seed, fold, _files(recipe, base))
             for seed in settings.seeds
             for fold in folds
         ]
@@ -60,7 +61,9 @@ def _entries(
     for name, entry in recipe.members.items():
         if covered := tuple(code for code in languages if code in entry.languages):
             key, is_ngrams = f"members.{name}.backbone", entry.backbone == NGRAMS
-            base = Base(name, entry.backbone, key, covered, entry.trained_layers, is_ngrams)
+            base = Base(
+                name, entry.backbone, key, covered, entry.trained_layers, is_ngrams, entry.layers
+            )
             yield base, entry.tasks, entry
 
 

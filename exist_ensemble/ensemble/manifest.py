@@ -12,7 +12,7 @@ from exist_ensemble.errors import ExistError
 from exist_ensemble.files import read_text
 from exist_ensemble.members.member import Member, Validation
 from exist_ensemble.recipe import describe
-from exist_ensemble.tasks import ENSEMBLE, PARTS, TASK_NAMES
+from exist_ensemble.tasks import ENSEMBLE, PARTS, Task, part_of
 
 MANIFEST_FILE = "run.json"
 FORMAT_VERSION = 4
@@ -40,7 +40,17 @@ class Manifest(BaseModel):
         return next(p.languages for p in self.parts.values() if trained & {*p.recipe.tasks})
 
     def in_state(self, state: str) -> list[str]:
-        return [name for name in TASK_NAMES if self.tasks.get(name) == state]
+        names = (name for part in self.parts.values() for name in part.recipe.tasks)
+        return [name for name in names if self.tasks.get(name) == state]
+
+    @property
+    def trained(self) -> list[Task]:
+        return [self.parts[part_of(name)].task(name) for name in self.in_state("trained")]
+
+    @property
+    def usual_columns(self) -> dict[str, str]:
+        """The headers that the training files had."""
+        return {k: name for part in self.parts.values() for k, name in part.recipe.columns.items()}
 
     def members_of(self, tasks: Collection[str]) -> list[Member]:
         return [member for part in self.parts.values() for member in part.members_of(tasks)]
@@ -48,9 +58,7 @@ class Manifest(BaseModel):
     def with_part(self, name: str, part: Part | None) -> "Manifest":
         """Without a `part`, that part and its tasks are taken out."""
         parts = {each: part if each == name else self.parts.get(each) for each in PARTS}
-        tasks = {
-            task: state for task, state in self.tasks.items() if part or task not in PARTS[name]
-        }
+        tasks = {task: state for task, state in self.tasks.items() if part or part_of(task) != name}
         return Manifest(parts={each: p for each, p in parts.items() if p}, tasks=tasks)
 
 

@@ -1,10 +1,12 @@
 """`load`: a run, ready to predict."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
+from typing import Any, cast
 
-from exist_ensemble.data.language import check_language, language_code
-from exist_ensemble.data.posts import Post
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.language import language_code
+from exist_ensemble.data.posts import Post, read_input
 from exist_ensemble.ensemble.folder import RunFolder
 from exist_ensemble.ensemble.manifest import Manifest, read_manifest
 from exist_ensemble.ensemble.predictor import Predictor
@@ -18,7 +20,7 @@ class Model:
 
     def __init__(self, run: Path, manifest: Manifest) -> None:
         self._predictor = Predictor(run, manifest)
-        self._languages = manifest.languages
+        self._columns = manifest.usual_columns
         self._repr = f"Model({str(run)!r}, tasks={manifest.in_state('trained')})"
 
     def __repr__(self) -> str:
@@ -26,17 +28,28 @@ class Model:
 
     def predict(
         self,
-        texts: Iterable[str],
+        texts: Iterable[Any],
         *,
         languages: str | Iterable[str | None] | None = None,
         threshold: float | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> list[Prediction]:
         """One prediction for each text, in order.
 
+        `texts` may also be a DataFrame, a Dataset or a list of dictionaries, with a text column
+        and perhaps a language column. `columns` names unusual ones, as in `{"text": "Body"}`.
         `languages` is one language for all the texts, or one for each. A missing one is detected.
         With a `threshold`, a text is sexist if its score is above it, whatever the run's own rule.
         """
-        texts = [texts] if isinstance(texts, str) else list(texts)
+        if not hasattr(texts, "columns"):
+            texts = [texts] if isinstance(texts, str) else list(texts)
+        if not len(cast(Sized, texts)):
+            return []
+        if not isinstance(texts, list) or isinstance(texts[0], Mapping):
+            layout = Layout(columns or {}, usual=self._columns)
+            rows = [record.cells for record in read_input(texts, (), layout).records]
+            texts = [row["text"] for row in rows]
+            languages = [row.get("language") for row in rows] if languages is None else languages
         if languages is None or isinstance(languages, str):
             languages = [languages] * len(texts)
         marked = list(languages)
@@ -48,7 +61,6 @@ class Model:
             if not isinstance(text, str):
                 raise ExistError(f"{origin} should be a string, found {text!r:.60}.")
             code = language_code(language) if isinstance(language, str) else ""
-            check_language(code, self._languages, origin)
             posts.append(Post(str(index), text, code, origin))
         return list(self._predictor.predict(posts, threshold, total=len(posts)))
 
@@ -67,11 +79,18 @@ def usable_manifest(run: Path) -> Manifest:
     if not trained:
         raise ExistError(f"The run {run} is incomplete: its training has not finished. {again}")
     members = manifest.members_of(trained)
-    for task in (part.task(t) for part in manifest.parts.values() for t in part.recipe.tasks):
-        if task.name in trained and (parent := task.parent) and parent.task not in trained:
+    labels = {task.name: task.labels for task in manifest.trained}
+    for task in manifest.trained:
+        for above in (each.task for each in (task.parent, task.refines) if each):
+            if above not in labels:
+                raise ExistError(
+                    f"The run {run} is incomplete: {task.name} is applied after {above}, which "
+                    f"it lacks. Train it with `make train-{above}` or --task {above}."
+                )
+        if task.parent and task.parent.label not in labels[task.parent.task]:
             raise ExistError(
-                f"The run {run} is incomplete: {task.name} is applied after {parent.task}, which "
-                f"it lacks. Train it with `make train-{parent.task}` or --task {parent.task}."
+                f"In {run}, {task.name} is for {task.parent.label!r} posts, but {task.parent.task} "
+                f"answers {listed(labels[task.parent.task])}. Train it without its gate."
             )
     folder = RunFolder(run)
     if missing := [file for member in members for file in folder.missing_files(member)]:

@@ -41,7 +41,9 @@ class Panels:
         self._groups: dict[Hashable, list[Member]] = defaultdict(list)
         for member in sorted(members, key=lambda member: not member.base.is_ngrams):
             base = member.base
-            self._groups[base if part.exported or base.is_ngrams else base.backbone].append(member)
+            self._groups[
+                base if part.exported or base.is_ngrams else (base.backbone, base.layers)
+            ].append(member)
         self._open: dict[Hashable, Panel] = {}
         self._loaded: set[Member] = set()
 

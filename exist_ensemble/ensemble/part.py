@@ -1,6 +1,7 @@
 """One part of a run: the tasks that were trained from one recipe and one set of data."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,7 +11,7 @@ from exist_ensemble.ensemble.lineup import as_exported, lineup
 from exist_ensemble.ensemble.vote import Rule
 from exist_ensemble.members.member import Member
 from exist_ensemble.recipe import LanguageCode, Recipe
-from exist_ensemble.tasks import FINEGRAINED, SEXIST, TASKS, Task
+from exist_ensemble.tasks import FINEGRAINED, SEXIST, Task
 
 _LIBRARIES = ("exist-ensemble", "torch", "transformers", "tokenizers", "accelerate", "scikit-learn")
 
@@ -28,15 +29,17 @@ class Part(BaseModel):
     """Each task's vote, where there were held-out rows to fit it to."""
     validation: dict[str, dict[str, int | float]] = {}
     """Each task's scores on those rows, for the whole ensemble."""
+    distilled: bool = False
+    """Whether its labels were another run's."""
     exported: bool = False
     """Whether its encoders are int8 ONNX graphs."""
     data_sha256: str
     versions: dict[str, str] = Field(default_factory=lambda: {n: version(n) for n in _LIBRARIES})
 
     def task(self, name: str) -> Task:
-        if name in TASKS:
-            return TASKS[name]
-        gate = SEXIST if self.recipe.finegrained.gate else None
+        if name != FINEGRAINED:
+            return self.recipe.definitions[name]
+        gate = replace(SEXIST, otherwise="") if self.recipe.finegrained.gate else None
         return Task(name, self.labels[name], gate, multi_label=True)
 
     def route(self, language: str) -> str:
@@ -44,6 +47,9 @@ class Part(BaseModel):
         return self.languages[0] if FINEGRAINED in self.recipe.tasks else language
 
     def rule(self, task: str) -> Rule:
+        if task == FINEGRAINED:
+            thresholds = tuple(self.thresholds.get(label, 0.5) for label in self.labels[task])
+            return Rule(majority=False, thresholds=thresholds)
         return self.rules.get(task) or Rule(majority=self.recipe.vote.method == "majority")
 
     def members_of(self, tasks: Collection[str]) -> list[Member]:
@@ -54,8 +60,9 @@ class Part(BaseModel):
 
     def differences(self, other: "Part") -> list[str]:
         """How the two differ: in the data, or in the recipe's dotted keys."""
-        # The hash stands for the extra files, wherever they lie.
-        ours, theirs = (_flat(part.recipe.model_dump(exclude={"extra"})) for part in (self, other))
+        # The hash stands for the rows that were read, wherever they lie.
+        unseen = {"extra", "columns", "where"}
+        ours, theirs = (_flat(part.recipe.model_dump(exclude=unseen)) for part in (self, other))
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         keys += ["being exported"] * (self.exported != other.exported)
         return keys + ["the training data"] * (self.data_sha256 != other.data_sha256)

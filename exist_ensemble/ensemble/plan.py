@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-from exist_ensemble.data.labelled import Row, read_labelled
+from exist_ensemble.data.labelled import Labelled, Row, read_labelled
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.unlabelled import read_corpus, shortest
@@ -15,7 +15,7 @@ from exist_ensemble.finegrained.corpus import Corpus, read_finegrained
 from exist_ensemble.members.member import Lesson
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
+from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,21 @@ class Plan:
 def plan_ensemble(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
     if recipe.adaptation:
         sources.require("unlabelled", "adaptation")
-    data = read_labelled(sources.labelled, recipe, _tasks_to_read(recipe, tasks))
+    data = read_labelled(sources.labelled, recipe, _tasks_to_read(recipe, tasks), sources.golds)
+    return plan_rows(data, recipe, tasks, sources.unlabelled)
+
+
+def plan_rows(data: Labelled, recipe: Recipe, tasks: list[str], posts: Path | None = None) -> Plan:
+    """`posts` is the file of unlabelled ones."""
     rows, present = [*data.own, *data.extra], {row.language for row in data.own}
     for language in (each for each in recipe.languages if each not in present):
         log.warning(f"{data.path} has no {language!r} rows, so this run leaves that language out.")
     languages = tuple(language for language in recipe.languages if language in present)
     unlabelled, digest = {}, data.sha256
-    if recipe.adaptation and sources.unlabelled:
-        unlabelled = _unlabelled(sources.unlabelled, recipe, languages, rows)
+    if recipe.adaptation and posts:
+        unlabelled = _unlabelled(posts, recipe, languages, rows)
         digest = content_hash(digest, unlabelled)
-    labels = {name: TASKS[name].labels for name in recipe.tasks}
+    labels = {name: task.labels for name, task in recipe.definitions.items()}
     part = Part(recipe=recipe, languages=languages, labels=labels, data_sha256=digest)
     lessons = lessons_for(part.members_of(tasks), data, recipe)
     return Plan(ENSEMBLE, part, tasks, lessons, unlabelled, rows)
@@ -66,7 +71,7 @@ def plan_finegrained(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan
 
 def _tasks_to_read(recipe: Recipe, asked: list[str]) -> list[str]:
     """A shared holdout is stratified by every task, so that it is the same for each of them."""
-    members = lineup(recipe, TASKS, recipe.languages)
+    members = lineup(recipe, recipe.definitions, recipe.languages)
     served = {task for m in members if {*m.serves} & {*asked} for task in m.serves}
     return [task for task in recipe.tasks if task in served or recipe.holdout != "own"]
 

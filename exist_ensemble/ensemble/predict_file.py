@@ -2,53 +2,72 @@
 
 import shutil
 from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import tee
 from pathlib import Path
 
+from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.language import check_language
-from exist_ensemble.data.posts import SAMPLE_NOTICE, open_input, sample_test, stream_posts
+from exist_ensemble.data.posts import SAMPLE_NOTICE, Post, open_input, sample_test, stream_posts
+from exist_ensemble.data.table import AS_FOUND
 from exist_ensemble.ensemble.hearing import Need
 from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.predictor import Predictor
-from exist_ensemble.errors import accessing
+from exist_ensemble.errors import ExistError, accessing
+from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
-from exist_ensemble.submission.exist2021 import submission_folder, write_submission
+from exist_ensemble.submission.folder import Submission, year_of
 from exist_ensemble.submission.table import check_table_path, write_table
+from exist_ensemble.tasks import EDITIONS
+
+
+@dataclass(frozen=True)
+class Options:
+    threshold: float | None = None
+    layout: Layout = AS_FOUND
+    labels_only: bool = False
+    keep_columns: bool = False
+    edition: int | None = None
+    run_number: int = 1
 
 
 def predict_file(
-    file: Path | None,
-    run: Path,
-    out: Path,
-    team: str | None,
-    threshold: float | None = None,
-    labels_only: bool = False,
+    file: Path | None, run: Path, out: Path, team: str | None, options: Options | None = None
 ) -> list[Path]:
     """Write a submission for `team`, or else a table. Returns the paths that this process wrote."""
-    manifest = usable_manifest(run)
+    manifest, options = usable_manifest(run), options or Options()
+    if options.edition not in (None, *EDITIONS):
+        raise ExistError(f"Expected an edition from 2021 to 2025, found {options.edition}.")
     if file is None:
         log.warning(SAMPLE_NOTICE)
         file = sample_test(manifest.in_state("trained"))
     # Every row is read before any is predicted, so that a fault near the end costs no hours.
-    table = open_input(file)
-    rows, test_cases = table.count_rows(), set()
+    table = open_input(file, (), replace(options.layout, usual=manifest.usual_columns))
+    rows, languages, test_cases = table.count_rows(), manifest.languages, set()
     for post in stream_posts(table):
-        check_language(post.language, manifest.languages, post.origin)
+        check_language(post.language, languages, post.origin)
         test_cases |= {post.test_case} if team else set()
+    write: Callable[[Iterable[tuple[Post, Prediction]], Path], list[Path]]
     if team is None:
-        check_table_path(out, file)
-        target, write = out, write_table
+        check_table_path(out, file, rows)
+        write = partial(write_table, out, keep=options.keep_columns)
+        need = Need.LABELS if options.labels_only else Need.SCORES
     else:
-        target, write = submission_folder(out, team, test_cases), write_submission
-    need = Need.LABELS if team or labels_only else Need.SCORES
-    work = target.with_name(f".{target.name}.partial")
+        year = options.edition or table.edition or year_of(test_cases, manifest.trained)
+        submission = Submission(out, team, year, options.run_number)
+        submission.prepare(manifest.trained)
+        out, write = submission.folder, submission.write
+        need = Need.SCORES if submission.has_scores else Need.LABELS
+    work = out.with_name(f".{out.name}.partial")
 
     predictor, (posts, asked) = Predictor(run, manifest), tee(stream_posts(table))
-    answered = zip(posts, predictor.predict(asked, threshold, need, rows, work), strict=True)
+    predictions = predictor.predict(asked, options.threshold, need, rows, work)
     if not predictor.process.is_main:
-        deque(answered, maxlen=0)  # does this process's share
+        deque(zip(posts, predictions, strict=True), maxlen=0)  # does this process's share
         return []
-    written = write(target, answered, work)
+    written = write(zip(posts, predictions, strict=True), work)
     with accessing(work, "remove"):
         shutil.rmtree(work)
     return written

@@ -8,15 +8,13 @@ from itertools import groupby, islice
 from numbers import Real
 from pathlib import Path
 
-import numpy as np
-
 from exist_ensemble.data.language import check_language, detect_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
-from exist_ensemble.ensemble.hearing import Need
+from exist_ensemble.ensemble.hearing import Hearing, Need
 from exist_ensemble.ensemble.journal import Journal
 from exist_ensemble.ensemble.manifest import Manifest
-from exist_ensemble.ensemble.vote import Answer, Rule, decide, decide_sets, gated
+from exist_ensemble.ensemble.vote import Answer, Rule, decide, gated
 from exist_ensemble.ensemble.voters import Voters
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.members.batches import TOKENS_PER_BATCH
@@ -32,6 +30,8 @@ BLOCK_TEXTS = 512  # of one language and of like length; a process takes whole b
 Rules = Mapping[Task, Rule]
 Question = tuple[str, str, str]
 """A part's name, the language of the members to ask, and a normalised text."""
+Listener = Callable[[Sequence[Question], Hearing], None]
+"""Is shown what the members said about each block."""
 
 
 class Predictor:
@@ -40,7 +40,8 @@ class Predictor:
     The blocks are those of a single process, so the answers are too.
     """
 
-    def __init__(self, run: Path, manifest: Manifest) -> None:
+    def __init__(self, run: Path, manifest: Manifest, listen: Listener | None = None) -> None:
+        self._listen, self._languages = listen, manifest.languages
         self.process, tokens = _process(manifest)
         self._run, self._manifest, trained = run, manifest, manifest.in_state("trained")
         self.voters = {
@@ -81,41 +82,39 @@ class Predictor:
         self._report(rows, reused, seen)
 
     def rules(self, threshold: float | None = None) -> dict[Task, Rule]:
-        """The vote of each single-label task."""
+        """The vote of each task."""
         rules = {
             task: voters.part.rule(task.name)
             for voters in self.voters.values()
             for task in voters.tasks
-            if not task.multi_label
         }
         if threshold is None:
             return rules
         if not (isinstance(threshold, Real) and 0 < threshold < 1):
             raise ExistError(f"Expected a threshold above 0 and below 1, found {threshold!r:.60}.")
         first = next(iter(rules), None)
-        if not first or len(first.classes) != 2:
-            raise ExistError(f"The threshold is for task1, which {self._run} lacks.")
+        if not first or first.multi_label or len(first.classes) != 2:
+            raise ExistError(
+                f"The threshold is for task1, which {self._run} lacks, or for another first task "
+                "with two labels."
+            )
         return rules | {first: rules[first].with_threshold(threshold)}
 
-    def language_of(self, post: Post) -> str:
-        check_language(post.language, self._manifest.languages, post.origin)
-        return post.language or detect_language(post.text, self._manifest.languages)
+    def questions(self, post: Post, language: str) -> list[Question]:
+        return [
+            (name, each.part.route(language), normalise(post.text, each.part.recipe.normalisation))
+            for name, each in self.voters.items()
+        ]
+
+    def _language(self, post: Post) -> str:
+        check_language(post.language, self._languages, post.origin)
+        return post.language or detect_language(post.text, self._languages)
 
     def _chunk(
         self, posts: Sequence[Post], rules: Rules, need: Need, advance: Callable[[float], None]
     ) -> list[Prediction]:
-        languages = [self.language_of(post) for post in posts]
-        questions = [
-            [
-                (
-                    name,
-                    each.part.route(language),
-                    normalise(post.text, each.part.recipe.normalisation),
-                )
-                for name, each in self.voters.items()
-            ]
-            for post, language in zip(posts, languages, strict=True)
-        ]
+        languages = [self._language(post) for post in posts]
+        questions = list(map(self.questions, posts, languages))
         repeats = Counter(question for row in questions for question in row)
         own: dict[Question, dict[str, Answer]] = {}
         for number, block in enumerate(_blocks(repeats)):
@@ -132,11 +131,12 @@ class Predictor:
     def _answers(self, block: list[Question], rules: Rules, need: Need) -> list[dict[str, Answer]]:
         name, language, _ = block[0]
         voters, rows = self.voters[name], len(block)
+        # The 2021 submissions hold labels alone. Other tasks' scores are submitted and evaluated.
+        if need is Need.SCORES and not voters.part.recipe.has_2021_tasks:
+            need = Need.EVERYTHING
         hearing = voters.hear(language, [text for *_, text in block], rules, need)
-        if name == FINEGRAINED:
-            [task] = voters.tasks
-            members = hearing.poll(task, np.arange(rows)).probabilities
-            return [{name: each} for each in decide_sets(task, members, voters.part.thresholds)]
+        if self._listen:
+            self._listen(block, hearing)
         answers = decide(
             voters.tasks,
             rows,
@@ -148,7 +148,7 @@ class Predictor:
 
     def _prediction(self, language: str, answers: dict[str, Answer], need: Need) -> Prediction:
         for task in (task for voters in self.voters.values() for task in voters.tasks):
-            if task.multi_label and (parent := task.parent):
+            if task.name == FINEGRAINED and (parent := task.parent):
                 answers[task.name] = gated(answers[task.name], answers[parent.task], parent.label)
         return Prediction(
             language=language,

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def adapt(
             path, lambda copy: shutil.copytree(adapted_folder(backbone, texts, settings), copy)
         )
     )
-    return Backbone(str(path), backbone.tokenizer)
+    return replace(backbone, source=str(path))
 
 
 def teacher(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
 from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.table import Source, open_table, path_of
 from exist_ensemble.ensemble.folder import RunFolder
 from exist_ensemble.ensemble.plan import Plan, plan_ensemble, plan_finegrained
 from exist_ensemble.errors import ExistError, expected
@@ -16,7 +17,7 @@ _PLANNERS = {ENSEMBLE: plan_ensemble, FINEGRAINED: plan_finegrained}
 
 
 def train(
-    file: str | Path | None = None,
+    file: Source | None = None,
     *,
     run: str | Path,
     recipe: str | Path | None = None,
@@ -26,8 +27,12 @@ def train(
     unlabelled: str | Path | None = None,
     negatives: str | Path | None = None,
     validation: str | Path | None = None,
+    gold: str | Path | Sequence[str | Path] = (),
 ) -> Path:
     """Train a recipe's members into the folder `run`, and return that folder.
+
+    `file` may also be a list of dictionaries, a DataFrame or a Dataset. `gold` names the files or
+    folder with its labels, where EXIST gives them separately.
 
     Without `file` it uses the bundled sample, and without `tasks` all of the recipe's. The
     recipe is a name or a YAML file: by default `finegrained` for that task alone, and otherwise
@@ -45,19 +50,24 @@ def train(
     log.info(f"Training the recipe {recipe} into {run}")
     if file is None:
         log.warning(SAMPLE_NOTICE)
-    whole = load_recipe(recipe, overrides)
+    golds = [Path(path).expanduser() for path in ([gold] if isinstance(gold, str | Path) else gold)]
+    whole = load_recipe(recipe, overrides, _later_edition(file, golds))
     for name in asked:
         if name not in whole.tasks:
             raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
     named = {"unlabelled": unlabelled, "negatives": negatives, "validation": validation}
     given = {name: Path(path).expanduser() for name, path in named.items() if path}
     plans = [
-        _PLANNERS[part](_sources(file, part, given), whole.part(part), chosen)
-        for part, names in PARTS.items()
-        if (chosen := [n for n in names if n in (asked or whole.tasks)])
+        _PLANNERS[part](_sources(file, part, given, golds), whole.part(part), chosen)
+        for part in PARTS
+        if (chosen := [n for n in whole.part(part).tasks if n in (asked or whole.tasks)])
     ]
     _warn_of_unused(given, plans)
-    folder = RunFolder(Path(run).expanduser())
+    return train_plans(plans, Path(run).expanduser(), overwrite)
+
+
+def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
+    folder = RunFolder(run)
     resuming = [folder.resumes(plan.name, plan.part, overwrite) for plan in plans]
 
     from exist_ensemble.ensemble.schedule import carry_out
@@ -76,11 +86,20 @@ def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
     return "paper" if torch.cuda.is_available() else "cpu"
 
 
-def _sources(file: str | Path | None, part: str, given: Mapping[str, Path]) -> Sources:
+def _later_edition(file: Source | None, golds: Sequence[Path]) -> int | None:
+    if golds:  # only the editions from 2023 on have them
+        return 2023
+    path = None if file is None else path_of(file)
+    return open_table(path, ()).edition if path and path.suffix.lower() == ".json" else None
+
+
+def _sources(
+    file: Source | None, part: str, given: Mapping[str, Path], golds: Sequence[Path]
+) -> Sources:
     if file is not None:
-        return Sources(Path(file).expanduser(), **given)
+        return Sources(path_of(file) or file, **given, golds=golds)
     bundled = {name: SAMPLES[FINEGRAINED] / f"{name}.tsv" for name in ("unlabelled", "negatives")}
-    return Sources(SAMPLES[part] / "train.tsv", **{**bundled, **given})
+    return Sources(SAMPLES[part] / "train.tsv", **{**bundled, **given}, golds=golds)
 
 
 def _warn_of_unused(given: Mapping[str, Path], plans: Sequence[Plan]) -> None:

@@ -4,16 +4,19 @@ A few hundred rows say little, so each fit is drawn towards the plain mean of th
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from exist_ensemble.ensemble.held_out import HeldOut
-from exist_ensemble.ensemble.vote import TINY, Answers, Indices, Probabilities, Rule, calibrated
+from exist_ensemble.ensemble.vote import Answers, Indices, Probabilities, Rule, calibrated
+from exist_ensemble.finegrained.thresholds import best_thresholds
+from exist_ensemble.members.head import TINY
 from exist_ensemble.recipe import Vote
-from exist_ensemble.scoring.metrics import calibration_error, overall
-from exist_ensemble.tasks import TASKS, Task
+from exist_ensemble.scoring.metrics import calibration_error, of_label_sets, overall
+from exist_ensemble.tasks import Task
 
 _PARTS = 5  # of the held-out rows, each scored by rules that were fitted to the others
 _ROWS_FOR_EQUAL_WEIGHT = 2  # imagined for each seat
@@ -24,38 +27,16 @@ _RARITY_POWERS = np.linspace(0, 1, 5)
 
 def fit_rules(held_out: HeldOut, vote: Vote) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
-    for task in (TASKS[name] for name in held_out.gold):
-        # A child task's members are only ever right or wrong about the rows under its parent.
-        classes = held_out.gold[task.name] - (len(task.labels) - len(task.classes))
-        rows = np.flatnonzero(classes >= 0)
-        own, gold = held_out[rows], classes[rows]
-        rule = Rule(majority=vote.method == "majority")
-        if vote.method == "weighted":
-            weights = {
-                poll.language: dict(
-                    zip(poll.seats, fit_weights(poll.probabilities, gold[at]), strict=True)
-                )
-                for at, poll in own.polls(task)
-            }
-            rule = rule.model_copy(update={"weights": weights})
-        if vote.calibrate:
-            temperature, biases = fit_calibration(own.vote(task, rule).scores, gold)
-            rule = rule.model_copy(update={"temperature": temperature, "biases": biases})
-        if vote.tune_thresholds and task.parent:
-            rule = _for_macro_f1(held_out, task, rules, rule, gold)
-        elif vote.tune_thresholds:
-            rule = rule.with_threshold(fit_threshold(own.vote(task, rule).scores[:, 1], gold))
-        rules[task.name] = rule
+    for task in held_out.tasks:
+        fit = _fit_label_sets if task.multi_label else partial(_fit_choice, parents=rules)
+        rules[task.name] = fit(held_out, task, vote)
     return rules
 
 
 def cross_fitted(held_out: HeldOut, vote: Vote) -> dict[str, Answers]:
     """Each task's answers, where no row is answered by a rule that was fitted to it."""
     size, numbers = len(held_out), np.arange(len(held_out))
-    every = {
-        name: Answers(np.empty(size, np.intp), np.empty((size, len(TASKS[name].labels))))
-        for name in held_out.gold
-    }
+    every = {task.name: Answers.blank(task, size, len(task.labels)) for task in held_out.tasks}
     for rows in (numbers[part::_PARTS] for part in range(min(_PARTS, size))):
         rules = fit_rules(held_out[np.delete(numbers, rows)], vote)
         for name, answers in held_out[rows].answers(rules).items():
@@ -64,15 +45,55 @@ def cross_fitted(held_out: HeldOut, vote: Vote) -> dict[str, Answers]:
 
 
 def estimate(held_out: HeldOut, vote: Vote) -> dict[str, dict[str, float]]:
-    scores = {}
-    for name, answers in cross_fitted(held_out, vote).items():
-        gold = held_out.gold[name]
-        scores[name] = {
-            **overall(gold, answers.winners, range(len(TASKS[name].labels))),
-            "calibration_error": calibration_error(answers.confidence, answers.winners == gold),
-            "rows": len(gold),
-        }
+    """On the rows that have a hard label."""
+    every, scores = cross_fitted(held_out, vote), {}
+    for task in held_out.tasks:
+        gold, answers = held_out.gold[task.name], every[task.name]
+        known = gold.any(axis=1) if task.multi_label else gold >= 0
+        if not known.any():
+            continue
+        gold, winners = gold[known], answers.winners[known]
+        if task.multi_label:
+            own = of_label_sets(gold > 0, winners > 0)
+        else:
+            own = overall(gold, winners, range(len(task.labels)))
+            own["calibration_error"] = calibration_error(answers.confidence[known], winners == gold)
+        scores[task.name] = {**own, "rows": len(gold)}
     return scores
+
+
+def _fit_choice(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str, Rule]) -> Rule:
+    # A child task's members are only ever right or wrong about the rows under its parent.
+    classes = held_out.gold[task.name] - task.first_class
+    rows = np.flatnonzero(classes >= 0)
+    own, gold = held_out[rows], classes[rows]
+    rule = Rule(majority=vote.method == "majority")
+    if vote.method == "weighted":
+        weights = {
+            poll.language: dict(
+                zip(poll.seats, fit_weights(poll.probabilities, gold[at]), strict=True)
+            )
+            for at, poll in own.polls(task)
+        }
+        rule = rule.model_copy(update={"weights": weights})
+    if vote.calibrate:
+        temperature, biases = fit_calibration(own.vote(task, rule).scores, gold)
+        rule = rule.model_copy(update={"temperature": temperature, "biases": biases})
+    if not (vote.tune_thresholds and len(gold)):
+        return rule
+    if task.parent or len(task.classes) > 2:
+        return _for_macro_f1(held_out, task, parents, rule, gold)
+    return rule.with_threshold(fit_threshold(own.vote(task, rule).scores[:, 1], gold))
+
+
+def _fit_label_sets(held_out: HeldOut, task: Task, vote: Vote) -> Rule:
+    """Always the members' mean, of which only the thresholds are fitted."""
+    classes, mean = held_out.gold[task.name][:, task.first_class :] > 0, Rule(majority=False)
+    rows = np.flatnonzero(classes.any(axis=1))
+    if not (vote.tune_thresholds and len(rows)):
+        return mean
+    thresholds = best_thresholds(held_out[rows].vote(task, mean).scores, classes[rows])
+    return Rule(majority=False, thresholds=tuple(thresholds.tolist()))
 
 
 def fit_weights(probabilities: Probabilities, gold: Indices) -> list[float]:
@@ -107,14 +128,13 @@ def _for_macro_f1(
     held_out: HeldOut, task: Task, parents: Mapping[str, Rule], rule: Rule, gold: Indices
 ) -> Rule:
     """Logit adjustment: each class's threshold is a power of its frequency."""
+    known = (truth := held_out.gold[task.name]) >= 0
     counts = np.bincount(gold, minlength=len(task.classes)) + 1.0
 
     def macro_f1(candidate: Rule) -> float:
         winners = held_out.answers({**parents, task.name: candidate})[task.name].winners
-        return overall(held_out.gold[task.name], winners, range(len(task.labels)))["macro_f1"]
+        return overall(truth[known], winners[known], range(len(task.labels)))["macro_f1"]
 
-    if not len(gold):
-        return rule
     shares = (counts**power / (counts**power).sum() for power in _RARITY_POWERS)
     return max(
         (rule.model_copy(update={"thresholds": (*s.tolist(),)}) for s in shares), key=macro_f1

@@ -1,19 +1,19 @@
 """Votes, the cascade (Davies et al., section 3), and their multi-label forms."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
 from exist_ensemble.finegrained.thresholds import label_sets
+from exist_ensemble.members.head import TINY, softmax
 from exist_ensemble.tasks import Task
 
 Indices = NDArray[np.intp]
 Probabilities = NDArray[np.float64]
-
-TINY = 1e-12  # stands in for a probability of 0 under a logarithm or a division
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,30 @@ class Answers:
     """One task's answers for some rows, in the order of the task's labels."""
 
     winners: Indices
+    """A label's number for each row, or for a multi-label task a 0 or 1 for each label."""
     scores: Probabilities
+
+    @classmethod
+    def blank(cls, task: Task, rows: int, labels: int) -> "Answers":
+        winners = np.zeros((rows, labels) if task.multi_label else rows, np.intp)
+        return cls(winners, np.zeros((rows, labels)))
 
     @property
     def confidence(self) -> Probabilities:
-        """Each winner's score."""
+        """Each winner's score, for a single-label task."""
         return self.scores[np.arange(len(self.winners)), self.winners]
 
     def by_row(self, task: Task) -> list[Answer]:
-        return [
-            Answer(task.labels[winner], dict(zip(task.labels, scores, strict=True)))
-            for winner, scores in zip(self.winners, self.scores.tolist(), strict=True)
-        ]
+        """A set of labels has the likeliest first."""
+        labels, answers = task.labels, []
+        for winner, row in zip(self.winners.tolist(), self.scores.tolist(), strict=True):
+            scores = dict(zip(labels, row, strict=True))
+            if task.multi_label:
+                chosen = sorted(compress(labels, winner), key=scores.__getitem__, reverse=True)
+                answers.append(Answer(chosen, scores))
+            else:
+                answers.append(Answer(labels[winner], scores))
+        return answers
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,7 @@ class Poll:
     """Each member's. The members for a seat's folds share its weight."""
     probabilities: Probabilities
     """Members x rows x the task's classes."""
+    multi_label: bool = False
 
 
 class Rule(BaseModel):
@@ -66,7 +79,10 @@ class Rule(BaseModel):
     temperature: PositiveFloat = 1
     biases: tuple[float, ...] = ()
     thresholds: tuple[PositiveFloat, ...] = ()
-    """The class whose score is the largest multiple of its threshold wins. They sum to 1."""
+    """The class whose score is the largest multiple of its threshold wins. They sum to 1.
+
+    In a multi-label task, every class that reaches its threshold does.
+    """
 
     def pooled(self, poll: Poll) -> Probabilities:
         weights = self.weights.get(poll.language)
@@ -75,6 +91,10 @@ class Rule(BaseModel):
 
     def answers(self, poll: Poll) -> Answers:
         scores = self.pooled(poll)
+        if poll.multi_label:
+            return Answers(
+                label_sets(scores, np.array(self.thresholds or 0.5)).astype(np.intp), scores
+            )
         if self.biases:
             scores = calibrated(scores, self.temperature, self.biases)
         if self.majority:
@@ -97,42 +117,24 @@ def majority_vote(probabilities: Probabilities) -> Indices:
 
 def calibrated(scores: Probabilities, temperature: float, biases: ArrayLike) -> Probabilities:
     """Temperature scaling with a bias for each class. For two classes it is Platt scaling."""
-    return _softmax(np.log(np.maximum(scores, TINY)) / temperature + np.asarray(biases))
+    return softmax(np.log(np.maximum(scores, TINY)) / temperature + np.asarray(biases))
 
 
-def probabilities_of(task: Task, logits: NDArray[np.floating]) -> Probabilities:
-    exact = logits.astype(np.float64)
-    return np.exp(-np.logaddexp(0, -exact)) if task.multi_label else _softmax(exact)
-
-
-def for_task(task: Task, probabilities: Probabilities) -> Probabilities:
-    """A task's classes, from a member that chooses among all the labels of the child task."""
-    none, classes = probabilities[..., :1], probabilities[..., 1:]
-    if task.parent:
-        return _shares(np.maximum(classes, TINY))
-    return np.concatenate([none, classes.sum(axis=-1, keepdims=True)], axis=-1)
-
-
-def _softmax(logits: Probabilities) -> Probabilities:
-    return _shares(np.exp(logits - logits.max(axis=1, keepdims=True)))
-
-
-def _shares(values: Probabilities) -> Probabilities:
-    shares: Probabilities = values / values.sum(axis=-1, keepdims=True)
-    return shares
-
-
-def cascade(parent_probability: Probabilities, asked: Indices, child: Answers) -> Answers:
+def cascade(parent: Probabilities, asked: Indices, child: Answers) -> Answers:
     """Extend a child task's answers for the `asked` rows to every row and to the label 0, "none".
 
-    The child's scores divide up the parent label's probability: evenly, where it was not asked.
+    The child's scores divide up the `parent` label's probability: evenly, where it was not asked.
     """
-    rows, classes = len(parent_probability), child.scores.shape[1]
-    winners = np.zeros(rows, dtype=np.intp)
-    winners[asked] = child.winners + 1
+    rows, classes = len(parent), child.scores.shape[1]
     shares = np.full((rows, classes), 1 / classes)
     shares[asked] = child.scores
-    scores = np.column_stack([1 - parent_probability, parent_probability[:, None] * shares])
+    scores = np.column_stack([1 - parent, parent[:, None] * shares])
+    if child.winners.ndim == 1:
+        winners = np.zeros(rows, dtype=np.intp)
+        winners[asked] = child.winners + 1
+    else:
+        winners = np.zeros(scores.shape, dtype=np.intp)
+        winners[asked, 1:] = child.winners
     return Answers(winners, scores)
 
 
@@ -149,34 +151,29 @@ def decide(
     answers: dict[str, Answers] = {}
     labels = {task.name: task.labels for task in tasks}
     for task in tasks:
-        if not task.parent:
-            answers[task.name] = vote(task, np.arange(rows))
-            continue
-        parent = answers[task.parent.task]
-        label = labels[task.parent.task].index(task.parent.label)
-        applies = parent.winners == label
-        asked = np.flatnonzero(applies | everywhere)
-        child = (
-            vote(task, asked) if len(asked) else Answers(asked, np.empty((0, len(task.classes))))
-        )
-        extended = cascade(parent.scores[:, label], asked, child)
-        answers[task.name] = Answers(extended.winners * applies, extended.scores)
+        if task.parent and task.parent.task in answers:
+            parent = answers[task.parent.task]
+            label = labels[task.parent.task].index(task.parent.label)
+            applies = parent.winners == label
+            asked = np.flatnonzero(applies | everywhere)
+            child = vote(task, asked) if len(asked) else Answers.blank(task, 0, len(task.classes))
+            own = cascade(parent.scores[:, label], asked, child)
+            own.winners[~applies] = np.eye(len(task.labels))[0] if task.multi_label else 0
+        else:
+            own = vote(task, np.arange(rows))
+        if coarse := task.refines:
+            own = _within(task, own, np.array(labels[coarse.task])[answers[coarse.task].winners])
+        answers[task.name] = own
     return answers
 
 
-def decide_sets(
-    task: Task, members: Probabilities, thresholds: Mapping[str, float]
-) -> list[Answer]:
-    """The labels whose mean probability reaches their threshold, the likeliest first."""
-    mean = members.mean(axis=0)
-    sets = label_sets(mean, np.array([thresholds.get(label, 0.5) for label in task.labels]))
-    return [
-        Answer(
-            [task.labels[index] for index in np.argsort(-scores, kind="stable") if chosen[index]],
-            dict(zip(task.labels, scores.tolist(), strict=True)),
-        )
-        for chosen, scores in zip(sets, mean, strict=True)
-    ]
+def _within(task: Task, own: Answers, coarse: NDArray[np.str_]) -> Answers:
+    """A winner outside the `coarse` label gives way to the likeliest label inside it."""
+    assert task.refines
+    allowed = coarse[:, None] == np.array([*task.labels[: task.first_class], *task.refines.within])
+    stands = allowed[np.arange(len(coarse)), own.winners]
+    inside = np.where(allowed, own.scores, -1).argmax(axis=1)
+    return Answers(np.where(stands, own.winners, inside), own.scores)
 
 
 def gated(answer: Answer, parent: Answer, label: str) -> Answer:

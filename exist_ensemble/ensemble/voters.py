@@ -10,12 +10,12 @@ import numpy as np
 from exist_ensemble.ensemble.hearing import Hearing, Need
 from exist_ensemble.ensemble.panels import Panel, Panels
 from exist_ensemble.ensemble.part import Part
-from exist_ensemble.ensemble.vote import Indices, Rule, probabilities_of
+from exist_ensemble.ensemble.vote import Indices, Rule
 from exist_ensemble.errors import ExistError, first_line
 from exist_ensemble.members.batches import inference_batches
 from exist_ensemble.members.member import Member
 from exist_ensemble.progress import log
-from exist_ensemble.tasks import Task
+from exist_ensemble.tasks import FINEGRAINED, Task
 
 
 class Voters:
@@ -33,11 +33,12 @@ class Voters:
     ) -> Hearing:
         """The texts are normalised."""
         members = [member for member in self._members if language in member.base.languages]
+        rules = {task: rules[task] for task in self.tasks}
         hearing, every = Hearing(language, members, len(texts), rules, need), np.arange(len(texts))
         for panel, own in self.panels.of(language).items():
             rows = every[np.any([hearing.worth_asking(member, every) for member in own], axis=0)]
             inputs, cut = panel.prepare([texts[row] for row in rows])
-            name = own[0].task.name if own[0].task.multi_label else own[0].base.name
+            name = FINEGRAINED if FINEGRAINED in own[0].serves else own[0].base.name
             self.truncated[name, panel.limit] += cut
             self._ask_all(panel, own, inputs, rows, hearing)
         return hearing
@@ -73,4 +74,4 @@ def _ask(
     for member in members:
         if len(asked := np.flatnonzero(to.worth_asking(member, rows))):
             logits = panel.logits(batch, member, asked)
-            to.said[member][rows[asked]] = probabilities_of(member.task, logits)
+            to.said[member][rows[asked]] = member.head.probabilities(logits)

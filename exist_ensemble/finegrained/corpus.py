@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.labels import label_names, read_label_sets, spelled
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
@@ -50,11 +51,17 @@ def read_finegrained(sources: Sources, recipe: Recipe) -> Corpus:
         sources.require("unlabelled", "adaptation, topic_p, cl_pred and s_det")
     if settings.s_det:
         sources.require("negatives", "s_det")
-    table = read_input(sources.labelled, [FINEGRAINED, SEXIST.task])
+    table = read_input(
+        sources.labelled, [FINEGRAINED, SEXIST.task], Layout({}, recipe.where, recipe.columns)
+    )
     taxonomy = _taxonomy(settings.labels, table)
     posts = _labelled(table, taxonomy, recipe)
     if sources.validation:
-        extra = _labelled(read_input(sources.validation, [FINEGRAINED]), taxonomy, recipe)
+        extra = _labelled(
+            read_input(sources.validation, [FINEGRAINED], Layout(usual=recipe.columns)),
+            taxonomy,
+            recipe,
+        )
         posts = _without(posts, extra, sources) + extra
         held_out = set(range(len(posts) - len(extra), len(posts)))
     else:
@@ -131,7 +138,7 @@ def _without(
     kept = [post for post in posts if post.text.casefold() not in held_out]
     if dropped := len(posts) - len(kept):
         log.warning(
-            f"{dropped} rows of {sources.labelled} are not trained on, because "
+            f"{dropped} rows of the training data are not trained on, because "
             f"{sources.validation} has their texts."
         )
     return kept

@@ -100,7 +100,7 @@ class Hierarchical(_Frozen):
     def classifier(self, member: Member) -> Classifier:
         set_seed(member.seed)
         model = hierarchical_classifier(
-            self._settings, self._reader.sizes, len(member.task.classes)
+            self._settings, self._reader.sizes, len(member.head.classes)
         )
 
         def write(folder: Path) -> None:

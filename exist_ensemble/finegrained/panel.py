@@ -50,7 +50,7 @@ class HierarchicalPanel:
         self._models: dict[Member, torch.nn.ModuleDict] = {}
 
     def load(self, member: Member) -> None:
-        weights, classes = Path(ENCODER_FOLDER, "model.safetensors"), len(member.task.classes)
+        weights, classes = Path(ENCODER_FOLDER, "model.safetensors"), len(member.head.classes)
         model = hierarchical_classifier(self._settings, self._reader.sizes, classes)
         with opening(folder := self._run / member.path):
             model.load_state_dict(load_file(folder / HIERARCHY_FILE))

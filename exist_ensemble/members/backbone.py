@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 from transformers import (
@@ -22,6 +23,12 @@ class Backbone:
 
     source: str
     tokenizer: PreTrainedTokenizerBase
+    layers: int | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """For `load_model`."""
+        return {"num_hidden_layers": self.layers} if self.layers else {}
 
 
 def open_backbone(base: Base, max_length: int | None) -> Backbone:
@@ -44,9 +51,14 @@ def open_backbone(base: Base, max_length: int | None) -> Backbone:
             f"trained_layers works with the model types {listed(FAMILIES)}, but {name!r} is "
             f"{model.config.model_type!r}. Fine-tune all of it with --set trained_layers=null."
         )
+    if base.layers and base.layers > model.config.num_hidden_layers:
+        raise ExistError(
+            f"members.{base.name}.layers is {base.layers}, but {name!r} has only "
+            f"{model.config.num_hidden_layers}. Lower it."
+        )
     limits = (tokenizer.model_max_length, _positions(model), max_length)
     tokenizer.model_max_length = min(limit for limit in limits if limit)
-    return Backbone(source, tokenizer)
+    return Backbone(source, tokenizer, base.layers)
 
 
 def fresh_classifier(backbone: Backbone, member: Member) -> PreTrainedModel:
@@ -54,10 +66,11 @@ def fresh_classifier(backbone: Backbone, member: Member) -> PreTrainedModel:
     set_seed(member.seed)
     model, _ = load_model(
         backbone.source,
-        id2label=dict(enumerate(member.task.classes)),
-        label2id={label: index for index, label in enumerate(member.task.classes)},
-        problem_type=f"{'multi' if member.task.multi_label else 'single'}_label_classification",
+        id2label=dict(enumerate(member.head.classes)),
+        label2id={label: index for index, label in enumerate(member.head.classes)},
+        problem_type=f"{'single' if member.head.is_plain else 'multi'}_label_classification",
         ignore_mismatched_sizes=True,
+        **backbone.options,
     )
     # A checkpoint's own head is loaded whenever its size fits, as TRAC-2020's two labels do.
     for layer in head_layers(model).values():

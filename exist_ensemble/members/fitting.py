@@ -1,9 +1,10 @@
-"""Train one single-label member, and save it as a standard Hugging Face folder."""
+"""Train one member of the ensemble, and save it as a standard Hugging Face folder."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from exist_ensemble.members.backbone import Backbone, fresh_classifier
@@ -28,18 +29,24 @@ def fit(
 ) -> Fitted:
     member, targets = lesson.member, {**lesson.training, **lesson.validation}
     model = fresh_classifier(backbone, member)
-    network = Upper(model, member.base.trained_layers)
+    network = Upper(model, member.base.trained_layers, member.head.sections)
     if process.device.type == "cpu":
         use_byte_dropout(network.model)
 
     def batch(rows: list[int]) -> dict[str, torch.Tensor]:
-        labels = torch.tensor([targets[row] for row in rows])
+        labels = torch.from_numpy(np.array([targets[row] for row in rows]))
         return {**padded_inputs(backbone, [inputs[row] for row in rows]), "labels": labels}
 
     lengths = {row: len(inputs[row]) for row in targets}
     validation = train_network(
         network,
-        Examples(lesson.training, lesson.validation, lengths, batch, compute_metrics),
+        Examples(
+            lesson.training,
+            lesson.validation,
+            lengths,
+            batch,
+            partial(compute_metrics, member.head),
+        ),
         member.training,
         name=member.path,
         seed=member.seed,
@@ -57,7 +64,7 @@ def fit(
                 lambda **batch: network.eval()(**batch)["logits"],
                 process.device,
             )
-        save_held_out(folder, lesson.held_out, logits.softmax(-1).numpy())
+        save_held_out(folder, lesson.held_out, member.head.probabilities(logits.numpy()))
 
     return Fitted(write, validation)
 

@@ -29,7 +29,9 @@ def frozen_states(
     def write(draft: Path) -> None:
         log.info(f"Computing the frozen layers for {len(tokens):,} texts.")
         process = this_process()
-        lower = Lower(load_encoder(backbone.source), trained_layers).to(process.device)
+        lower = Lower(load_encoder(backbone.source, **backbone.options), trained_layers).to(
+            process.device
+        )
         states = hidden_states(lower, tokens, backbone.tokenizer, dtype, shown=process.is_main)
         save_file({"states": states}, draft)
 

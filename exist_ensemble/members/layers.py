@@ -5,12 +5,16 @@ model and is what gets saved.
 """
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
 import torch
 from torch import nn
 from transformers import PreTrainedModel
+
+from exist_ensemble.members.head import Section
+from exist_ensemble.members.loss import weighted_loss
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,12 @@ class Lower(nn.Module):
 class Upper(nn.Module):
     """`Lower`'s states to logits, or token ids to logits where `trained_layers` is None."""
 
-    def __init__(self, model: PreTrainedModel, trained_layers: int | None) -> None:
+    def __init__(
+        self, model: PreTrainedModel, trained_layers: int | None, sections: Sequence[Section] = ()
+    ) -> None:
+        """`sections` are needed to learn from `Head.target`'s weights."""
         super().__init__()
-        self.model = _view(model)
+        self.model, self._sections = _view(model), sections
         encoder = self.model.base_model
         if family := FAMILIES.get(model.config.model_type):
             if trained_layers:
@@ -80,6 +87,8 @@ class Upper(nn.Module):
         logits = logits.float()
         if labels is None:
             return {"logits": logits}
+        if labels.is_floating_point():
+            return {"loss": weighted_loss(logits, labels, self._sections), "logits": logits}
         return {"loss": nn.functional.cross_entropy(logits, labels), "logits": logits}
 
 

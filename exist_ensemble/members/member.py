@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from safetensors.numpy import save_file
 
 from exist_ensemble.errors import ExistError, first_line
+from exist_ensemble.members.head import Head
 from exist_ensemble.recipe import Training
-from exist_ensemble.tasks import Task
 
 VALIDATION_FILE = "validation.json"
 TOKENISER_FILES = ("tokenizer.json", "tokenizer_config.json")
@@ -46,14 +46,13 @@ class Base:
     trained_layers: int | None
     is_ngrams: bool = False
     """Whether it is TF-IDF, with no encoder."""
+    layers: int | None = None
+    """How many of the backbone's layers it keeps, if not all."""
 
 
 @dataclass(frozen=True)
 class Member:
-    task: Task
-    """What its head chooses between."""
-    serves: tuple[str, ...]
-    """The tasks that it votes on."""
+    head: Head
     base: Base
     training: Training
     seed: int
@@ -62,9 +61,9 @@ class Member:
     """What it cannot work without, beside its validation scores."""
 
     @property
-    def is_joint(self) -> bool:
-        """Whether its one head answers a task and that task's parent."""
-        return len(self.serves) > 1
+    def serves(self) -> tuple[str, ...]:
+        """The tasks that it votes on."""
+        return tuple(task.name for task in self.head.tasks)
 
     @property
     def seat(self) -> str:
@@ -81,8 +80,8 @@ class Member:
 class Lesson:
     """A member with its split.
 
-    Each side maps a row of the plan's texts to a class's number, or for a multi-label task to a
-    0 or 1 for each class.
+    Each side maps a row of the plan's texts to a class's number or to `Head.target`'s weights.
+    For the fine-grained task, it is to a 0 or 1 for each class.
     """
 
     member: Member

@@ -7,6 +7,7 @@ import evaluate
 import numpy as np
 from transformers import EvalPrediction
 
+from exist_ensemble.members.head import Head
 from exist_ensemble.scoring.metrics import of_label_sets, overall
 
 
@@ -22,7 +23,7 @@ class MemberMetric(evaluate.Metric):  # type: ignore[misc]
     def _compute(
         self, predictions: Sequence[int], references: Sequence[int], classes: int
     ) -> dict[str, float]:
-        scores = overall(list(references), list(predictions), list(range(classes)))
+        scores = overall(list(references), list(predictions), range(classes))
         return {**scores, "classes_predicted": len(set(predictions))}
 
 
@@ -43,9 +44,11 @@ class LabelSetMetric(evaluate.Metric):  # type: ignore[misc]
         return {**scores, "classes_predicted": int(chosen.any(axis=0).sum())}
 
 
-def compute_metrics(outputs: EvalPrediction) -> dict[str, float]:
-    logits = np.asarray(outputs.predictions)
+def compute_metrics(head: Head, outputs: EvalPrediction) -> dict[str, float]:
+    predicted, gold, classes = head.choices(
+        np.asarray(outputs.predictions), np.asarray(outputs.label_ids)
+    )
     scores: dict[str, float] = MemberMetric(keep_in_memory=True).compute(
-        predictions=logits.argmax(axis=1), references=outputs.label_ids, classes=logits.shape[1]
+        predictions=predicted, references=gold, classes=classes
     )
     return scores

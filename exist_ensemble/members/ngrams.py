@@ -5,7 +5,7 @@ its mistakes are different ones.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import hstack
-from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from exist_ensemble.errors import ExistError, first_line, listed
+from exist_ensemble.members.head import TINY, Head
 from exist_ensemble.members.member import (
     NGRAM_FILES,
     Epoch,
@@ -57,47 +57,83 @@ class _Linear:
 
 
 def fit_ngrams(texts: Mapping[int, str], lesson: Lesson) -> Fitted:
-    member, classes = lesson.member, lesson.member.task.classes
+    member, head = lesson.member, lesson.member.head
+    rows = list(dict.fromkeys([*lesson.training, *lesson.validation, *lesson.held_out]))
     own = [texts[row][:_MAX_CHARACTERS] for row in lesson.training]
     try:
         views = {name: _view(name, min_df=2).fit(own) for name in _VIEWS}
-        rows = list(dict.fromkeys([*lesson.training, *lesson.validation, *lesson.held_out]))
         features = _features(views, [texts[row] for row in rows])
-        regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
-        regression.fit(features[: len(own)], list(lesson.training.values()))
+        model = _Linear(
+            views, *_regress(features[: len(own)], _weights(head, lesson.training), head)
+        )
     except ValueError as error:
         raise ExistError(
             f"{member.path} has too little to learn from: {first_line(error)} Add rows, or leave "
             f"it out with --set members.{member.base.name}=null."
         ) from error
-    # Of two classes, scikit-learn scores the second alone. It leaves out one that has no rows.
-    scored = regression.classes_[-len(regression.coef_) :]
-    weight = np.zeros((regression.n_features_in_, len(classes)), np.float32)
-    bias = np.where(np.isin(range(len(classes)), regression.classes_), 0, -30).astype(np.float32)
-    weight[:, scored], bias[scored] = regression.coef_.T, regression.intercept_
-    model = _Linear(views, weight, bias)
-    by_row = dict(zip(rows, softmax(model.logits(features), axis=1), strict=True))
+    by_row = dict(zip(rows, model.logits(features), strict=True))
 
-    def said(rows: Sequence[int] | Mapping[int, int]) -> NDArray[np.float64]:
+    def logits(rows: Iterable[int]) -> NDArray[np.float64]:
         return np.array([by_row[row] for row in rows])
 
-    def loss(targets: Mapping[int, int]) -> float:
-        return float(-np.log(said(targets)[range(len(targets)), list(targets.values())]).mean())
+    def loss(targets: Mapping[int, Any]) -> float:
+        said = head.probabilities(logits(targets))
+        likelihoods = np.maximum(np.stack([said, 1 - said], axis=1), TINY)
+        return float(-(_weights(head, targets) * np.log(likelihoods)).sum() / len(targets))
 
     def write(folder: Path) -> None:
-        model.save(folder, classes)
-        save_held_out(folder, lesson.held_out, said(lesson.held_out))
+        model.save(folder, head.classes)
+        save_held_out(folder, lesson.held_out, head.probabilities(logits(lesson.held_out)))
 
-    answers = said(lesson.validation).argmax(axis=1)
+    targets = np.array(list(lesson.validation.values()))
+    answers, gold, options = head.choices(logits(lesson.validation), targets)
     epoch: dict[str, Any] = {
         "epoch": 1,
         "training_loss": loss(lesson.training),
         "loss": loss(lesson.validation),
         "classes_predicted": len({*answers}),
-        **overall(list(lesson.validation.values()), answers, range(len(classes))),
+        **overall(gold, answers, range(options)),
     }
     sizes = {"training_rows": len(lesson.training), "validation_rows": len(lesson.validation)}
     return Fitted(write, Validation(**epoch, **sizes, history=(Epoch(**epoch),)))
+
+
+def _weights(head: Head, targets: Mapping[int, Any]) -> NDArray[np.float64]:
+    """Each row's target as `Head.target` gives it, even where it is a class's number."""
+    given = np.array(list(targets.values()))
+    if given.ndim > 1:
+        return given
+    chosen = np.eye(len(head.classes))[given]
+    return np.stack([chosen, 0 * chosen], axis=1)
+
+
+def _regress(
+    features: Any, targets: NDArray[np.float64], head: Head
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The weight and bias of every output. A sigmoid is a choice between against and for."""
+    columns = []
+    for section in head.sections:
+        own = targets[:, :, section.outputs]
+        if section.multi_label:
+            pairs = (_choice(features, pair) for pair in own[:, ::-1].transpose(2, 0, 1))
+            columns += [np.diff(pair) for pair in pairs]
+        else:
+            columns.append(_choice(features, own[:, 0]))
+    both = np.hstack(columns).astype(np.float32)
+    return both[:-1], both[-1]
+
+
+def _choice(features: Any, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+    """(Features, then the bias) x classes. A row counts towards each class by its weight."""
+    rows, classes = np.nonzero(weights)
+    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
+    regression.fit(features[rows], classes, sample_weight=weights[rows, classes])
+    fitted = np.zeros((features.shape[1] + 1, weights.shape[1]))
+    # Of two classes, scikit-learn scores the second alone. It leaves out one that has no rows.
+    fitted[-1] = np.where(weights.any(axis=0), 0, -30)
+    scored = regression.classes_[-len(regression.coef_) :]
+    fitted[:, scored] = np.vstack([regression.coef_.T, regression.intercept_])
+    return fitted
 
 
 class NgramPanel:
@@ -108,7 +144,7 @@ class NgramPanel:
         self._models: dict[Member, _Linear] = {}
 
     def load(self, member: Member) -> None:
-        self._models[member] = _load(self._run / member.path, member.task.classes)
+        self._models[member] = _load(self._run / member.path, member.head.classes)
 
     def prepare(self, texts: Sequence[str]) -> tuple[list[list[str]], int]:
         """Texts as words, since their number is close to the tokens that batches are sized by."""

@@ -50,7 +50,8 @@ class TorchPanel:
         self._uppers[member] = Upper(model, cut).eval().to(self._device)
 
     def encode(self, texts: Sequence[Ids]) -> Batch:
-        return Batch(*(torch.from_numpy(a).to(self._device) for a in self._tokeniser.padded(texts)))
+        ids, mask = map(torch.from_numpy, self._tokeniser.padded(texts))
+        return Batch(ids.to(self._device), mask.to(self._device))
 
     @torch.inference_mode()
     def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
@@ -76,6 +77,6 @@ def load_member(folder: Path, member: Member, dtype: torch.dtype) -> PreTrainedM
     model, missing = load_model(str(folder), dtype=dtype, use_safetensors=True)
     if missing:
         raise ValueError(f"it lacks the weights {listed(missing, most=2)}.")
-    if model.config.id2label != dict(enumerate(member.task.classes)):
-        raise ValueError(f"its labels are not {listed(member.task.classes)}.")
+    if model.config.id2label != dict(enumerate(member.head.classes)):
+        raise ValueError(f"its labels are not {listed(member.head.classes)}.")
     return model

@@ -62,9 +62,9 @@ def load_model(
     return model, sorted(report["missing_keys"])
 
 
-def load_encoder(source: str) -> PreTrainedModel:
+def load_encoder(source: str, **options: Any) -> PreTrainedModel:
     """The backbone with no head, and so with no weight that was drawn at random."""
-    model, missing = load_model(source)
+    model, missing = load_model(source, **options)
     if absent := absent_weights(model, missing):
         raise ValueError(f"it lacks the weights {listed(absent, most=2)}.")
     encoder = cast(PreTrainedModel, model.base_model)

@@ -17,17 +17,19 @@ def _one_or_more(value: object) -> object:
     return [str(each) if isinstance(each, Path) else each for each in values]
 
 
-_LISTED = BeforeValidator(_one_or_more)
+LISTED = BeforeValidator(_one_or_more)
 
 
 class MemberRecipe(TaskRecipe):
     """A model for each seed. What is not set here comes from its last task, then the recipe."""
 
     backbone: Text
-    languages: Annotated[tuple[LanguageCode, ...], _LISTED] = Field(min_length=1)
-    tasks: Annotated[tuple[str, ...], _LISTED] = ()
+    languages: Annotated[tuple[LanguageCode, ...], LISTED] = Field(min_length=1)
+    tasks: Annotated[tuple[str, ...], LISTED] = ()
     """By default, all of the ensemble's."""
     trained_layers: Count | None = None
+    layers: Count | None = None
+    """How many of the backbone's layers to keep, from the bottom. By default, all."""
 
 
 class Vote(Section):
@@ -49,6 +51,6 @@ class Vote(Section):
 class Extra(Section):
     """More labelled files. Their rows are trained on, and never held out."""
 
-    files: Annotated[tuple[Text, ...], _LISTED] = ()
-    without: Annotated[tuple[Text, ...], _LISTED] = ()
+    files: Annotated[tuple[Text, ...], LISTED] = ()
+    without: Annotated[tuple[Text, ...], LISTED] = ()
     """Files, such as the test input, whose texts are taken out of `files`."""

@@ -4,9 +4,21 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from exist_ensemble.errors import expected, listed
-from exist_ensemble.recipe.sections import Count, Positive, Section, Seed, Share, TaskRecipe
-from exist_ensemble.taxonomies import FROM_DATA, TAXONOMIES, label_key, split_labels
+from exist_ensemble.errors import expected
+from exist_ensemble.recipe.sections import (
+    Count,
+    Positive,
+    Section,
+    Seed,
+    Share,
+    TaskRecipe,
+    as_label,
+)
+from exist_ensemble.taxonomies import (
+    FROM_DATA,
+    TAXONOMIES,
+    check_label_set,
+)
 
 UpToOne = Annotated[float, Field(ge=0, le=1)]
 
@@ -85,11 +97,7 @@ class FinegrainedRecipe(TaskRecipe):
     @field_validator("labels", mode="before")
     @classmethod
     def _numbers_as_text(cls, labels: object) -> object:
-        if not isinstance(labels, list):
-            return labels
-        if any(isinstance(label, bool) for label in labels):
-            raise ValueError("YAML reads a bare yes, no, on or off as true or false. Quote it.")
-        return [str(label) if isinstance(label, int) else label for label in labels]
+        return [*map(as_label, labels)] if isinstance(labels, list) else labels
 
     @field_validator("labels")
     @classmethod
@@ -97,13 +105,8 @@ class FinegrainedRecipe(TaskRecipe):
         if isinstance(labels, str):
             if labels not in (names := (*TAXONOMIES, FROM_DATA)):
                 raise ValueError(f"{expected(labels, names)} A list of labels works too.")
-        elif unreadable := [label for label in labels if split_labels(label) != [label]]:
-            raise ValueError(
-                f"a file could not hold {listed(unreadable)} as one label. Leave out commas, "
-                "semicolons and bars, and quotes or spaces at either end."
-            )
-        elif len({*map(label_key, labels)}) < max(len(labels), 2):
-            raise ValueError("expected at least two labels, all different.")
+        else:
+            check_label_set(labels, in_one_cell=True)
         return labels
 
     @property

@@ -26,8 +26,13 @@ def recipe_text(source: str | Path) -> str:
     return read_text(path)
 
 
-def load_recipe(source: str | Path, overrides: Mapping[str, object] | None = None) -> Recipe:
-    """A recipe by name or path, with `overrides` set at their dotted keys."""
+def load_recipe(
+    source: str | Path, overrides: Mapping[str, object] | None = None, edition: int | None = None
+) -> Recipe:
+    """A recipe by name or path, with `overrides` set at their dotted keys.
+
+    One that names no edition takes the later `edition` of the data, and with it a third task.
+    """
     values = parse_yaml(recipe_text(source), f"The recipe {source}")
     if not isinstance(values, dict):
         raise ExistError(
@@ -38,6 +43,9 @@ def load_recipe(source: str | Path, overrides: Mapping[str, object] | None = Non
     ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
     for key, value in ordered:
         _override(values, key, str(value) if isinstance(value, Path) else value)
+    if edition and "edition" not in values and isinstance(tasks := values.get("tasks"), dict):
+        values |= {"edition": edition} if "task1" in tasks else {}
+        tasks.setdefault("task3", tasks.get("task2"))
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:

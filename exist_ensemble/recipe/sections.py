@@ -15,6 +15,13 @@ LanguageCode = Annotated[str, Field(pattern=r"^[a-z]{2,3}$")]
 Text = Annotated[str, Field(min_length=1)]
 
 
+def as_label(value: object) -> object:
+    """A label as YAML reads it, as text."""
+    if isinstance(value, bool):
+        raise ValueError("YAML reads a bare yes, no, on or off as true or false. Quote it.")
+    return str(value) if isinstance(value, int | float) else value
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 

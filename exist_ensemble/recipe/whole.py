@@ -1,11 +1,12 @@
 """A whole recipe, and the parts that it is trained in."""
 
-from typing import Annotated, Literal, Self, cast
+from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import Field, SerializeAsAny, TypeAdapter, field_validator, model_validator
 
 from exist_ensemble.errors import expected, listed
-from exist_ensemble.recipe.ensemble import Extra, MemberName, MemberRecipe, Vote
+from exist_ensemble.recipe.declared import EnsembleTask, Label, definitions
+from exist_ensemble.recipe.ensemble import LISTED, Extra, MemberName, MemberRecipe, Vote
 from exist_ensemble.recipe.finegrained import FinegrainedRecipe
 from exist_ensemble.recipe.sections import (
     Adaptation,
@@ -18,9 +19,17 @@ from exist_ensemble.recipe.sections import (
     Training,
     Unlabelled,
 )
-from exist_ensemble.tasks import FINEGRAINED, PARTS, TASK_NAMES, TASKS
+from exist_ensemble.tasks import EDITIONS, FINEGRAINED, TASKS, Task, part_of
 
-_ENSEMBLE_KEYS = {"members": {}, "holdout": "own", "vote": Vote(), "extra": Extra()}
+_NOT_TASKS = ("id", "text", "language", "test_case")
+_ENSEMBLE_KEYS = {
+    "members": {},
+    "holdout": "own",
+    "vote": Vote(),
+    "extra": Extra(),
+    "edition": 2021,
+    "soft_labels": False,
+}
 """The keys that the multi-label task has no use for, with their defaults."""
 
 
@@ -30,7 +39,12 @@ class Recipe(Section):
     backbones: dict[LanguageCode, Text] = Field(default_factory=dict)
     members: dict[MemberName, MemberRecipe] = Field(default_factory=dict)
     training: Training = Field(default=Training(), exclude=True)
-    tasks: dict[str, SerializeAsAny[TaskRecipe]] = Field(min_length=1)
+    edition: int = 2021
+    """The first edition of EXIST with the tasks that declare no labels of their own."""
+    tasks: dict[MemberName, SerializeAsAny[TaskRecipe]] = Field(min_length=1)
+    soft_labels: bool = False
+    columns: dict[Text, str] = Field(default_factory=dict)
+    where: dict[Text, Annotated[tuple[Label, ...], LISTED]] = Field(default_factory=dict)
     trained_layers: Count | None = None
     max_length: Annotated[int, Field(ge=8)] | None = None
     holdout: Literal["own", "common"] | int = "own"
@@ -50,7 +64,7 @@ class Recipe(Section):
             raise ValueError(f"expected own, common, or 2 to 20 folds; found {value!r:.60}.")
         return value
 
-    @field_validator("backbones", "members", "tasks", mode="before")
+    @field_validator("backbones", "members", "columns", "where", mode="before")
     @classmethod
     def _without_nulls(cls, values: object) -> object:
         """`--set backbones.es=null` takes a language out, and likewise a member or a task."""
@@ -58,23 +72,32 @@ class Recipe(Section):
             return values
         return {key: value for key, value in values.items() if value is not None}
 
+    @field_validator("edition", mode="before")
+    @classmethod
+    def _first_with_its_tasks(cls, year: object) -> object:
+        if year not in [*EDITIONS]:
+            raise ValueError(f"expected a year from 2021 to 2025, found {year!r:.60}.")
+        return min(each for each, tasks in EDITIONS.items() if tasks is EDITIONS[year])
+
     @field_validator("tasks", mode="before")
     @classmethod
-    def _finegrained_has_more_keys(cls, tasks: object) -> object:
-        if not isinstance(tasks, dict) or tasks.get(FINEGRAINED) is None:
+    def _each_kind_has_its_keys(cls, tasks: object) -> object:
+        if not isinstance(tasks, dict):
             return tasks
-        section = {FINEGRAINED: tasks[FINEGRAINED]}  # under its name, which errors then show
-        return tasks | TypeAdapter(dict[str, FinegrainedRecipe]).validate_python(section)
+        sections: dict[str, TaskRecipe] = {}
+        for name, task in ((name, task) for name, task in tasks.items() if task is not None):
+            kind: Any = FinegrainedRecipe if name == FINEGRAINED else EnsembleTask
+            # Under its name, which errors then show.
+            sections |= TypeAdapter(dict[str, kind]).validate_python({name: task})
+        return sections
 
-    @field_validator("tasks")
-    @classmethod
-    def _known_tasks(cls, tasks: dict[str, TaskRecipe]) -> dict[str, TaskRecipe]:
-        for name in tasks:
-            if name not in TASK_NAMES:
-                raise ValueError(f"unknown task {name!r}. {expected(name, TASK_NAMES)}")
-            if name in TASKS and (parent := TASKS[name].parent) and parent.task not in tasks:
-                raise ValueError(f"{name} is applied after {parent.task}. Add {parent.task}.")
-        return {name: tasks[name] for name in TASK_NAMES if name in tasks}
+    @model_validator(mode="after")
+    def _order_tasks(self) -> Self:
+        for name in (name for name in self.tasks if name in _NOT_TASKS or "_scores" in name):
+            raise ValueError(f"tasks.{name}: predictions have a column of that name. Rename it.")
+        for name in [*self.definitions, *{FINEGRAINED} & self.tasks.keys()]:
+            self.tasks[name] = self.tasks.pop(name)
+        return self
 
     @model_validator(mode="after")
     def _share_training(self) -> Self:
@@ -90,7 +113,7 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _complete_members(self) -> Self:
-        tasks = [name for name in self.tasks if name in TASKS]
+        tasks = list(self.definitions)
         for key, default in _ENSEMBLE_KEYS.items():
             if not tasks and getattr(self, key) != default:
                 raise ValueError(f"{key} applies to task1 and task2, which this recipe lacks.")
@@ -115,7 +138,7 @@ class Recipe(Section):
     def _can_answer(self) -> Self:
         if not (self.backbones or (self.members and FINEGRAINED not in self.tasks)):
             raise ValueError("backbones: Field required. Name one, as in backbones: {en: NAME}.")
-        for task in (name for name in self.tasks if name in TASKS):
+        for task in self.definitions:
             served = (m.languages for m in self.members.values() if task in m.tasks)
             if left := sorted({*self.languages}.difference(self.backbones, *served)):
                 raise ValueError(f"no member answers {task} in {listed(left)}. Add one.")
@@ -125,6 +148,15 @@ class Recipe(Section):
                 "out. Set holdout to common, or to a number of folds."
             )
         return self
+
+    @property
+    def definitions(self) -> dict[str, Task]:
+        """The ensemble's tasks, with parents first."""
+        return definitions(self.tasks, EDITIONS[self.edition])
+
+    @property
+    def has_2021_tasks(self) -> bool:
+        return all(task == TASKS.get(name) for name, task in self.definitions.items())
 
     @property
     def languages(self) -> list[str]:
@@ -142,6 +174,6 @@ class Recipe(Section):
 
     def part(self, name: str) -> "Recipe":
         """The recipe with only that part's tasks."""
-        tasks = {task: settings for task, settings in self.tasks.items() if task in PARTS[name]}
+        tasks = {task: settings for task, settings in self.tasks.items() if part_of(task) == name}
         unused = _ENSEMBLE_KEYS if name == FINEGRAINED else {}
         return self.model_copy(update={"tasks": tasks, **unused})

@@ -1,11 +1,14 @@
-"""The task's metrics, as pure functions of two label sequences."""
+"""The tasks' metrics, as pure functions of numbered labels.
 
-from collections.abc import Hashable, Sequence
+They are counted here, and tested against scikit-learn, because a bootstrap calls them thousands of
+times and scikit-learn's checks of its input cost fifty times the counting.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-Labels = Sequence[Hashable] | NDArray[np.str_] | NDArray[np.intp]
 LabelSets = NDArray[np.bool_]
 """Posts x labels."""
 
@@ -13,28 +16,11 @@ LABEL_SET_METRICS = ("instance_f1", "macro_f1", "micro_f1", "jaccard", "subset_a
 _CONFIDENCE_BINS = 15  # of equal width, the usual number
 
 
-def overall(gold: Labels, predicted: Labels, labels: Labels) -> dict[str, float]:
+def overall(gold: ArrayLike, predicted: ArrayLike, labels: Sequence[int]) -> dict[str, float]:
     """Accuracy, and F1 averaged over all of `labels`; one that never occurs counts as 0."""
-    from sklearn.metrics import accuracy_score, f1_score
-
-    macro_f1 = f1_score(gold, predicted, labels=labels, average="macro", zero_division=0)
-    return {"accuracy": float(accuracy_score(gold, predicted)), "macro_f1": float(macro_f1)}
-
-
-def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> float:
-    """Expected calibration error: how far the answers' scores are from how often they are right."""
-    bins = np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(int)
-    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
-
-
-def by_class(gold: Labels, predicted: Labels, labels: Sequence[str]) -> dict[str, dict[str, float]]:
-    from sklearn.metrics import precision_recall_fscore_support
-
-    columns = precision_recall_fscore_support(gold, predicted, labels=labels, zero_division=0)
-    return {
-        label: {"precision": float(p), "recall": float(r), "f1": float(f1), "rows": int(rows)}
-        for label, p, r, f1, rows in zip(labels, *columns, strict=True)
-    }
+    has, got = (np.asarray(side)[:, None] == np.asarray(labels) for side in (gold, predicted))
+    accuracy = np.mean(np.asarray(gold) == np.asarray(predicted))
+    return {"accuracy": float(accuracy), "macro_f1": float(f1(has, got, axis=0).mean())}
 
 
 def of_label_sets(gold: LabelSets, predicted: LabelSets) -> dict[str, float]:
@@ -42,26 +28,43 @@ def of_label_sets(gold: LabelSets, predicted: LabelSets) -> dict[str, float]:
 
     Two empty sets agree fully. Macro-F1 leaves out a label that neither side ever has.
     """
-    from sklearn.metrics import accuracy_score, f1_score, jaccard_score
-
-    # scikit-learn would take fewer than two columns for another kind of task.
-    gold, predicted = (np.pad(sets, ((0, 0), (0, 2))) for sets in (gold, predicted))
-    used = np.flatnonzero((gold | predicted).any(axis=0))
+    either = gold | predicted
     scores = (
-        f1_score(gold, predicted, average="samples", zero_division=1),
-        f1_score(gold, predicted, labels=used, average="macro") if len(used) else 1,
-        f1_score(gold, predicted, average="micro", zero_division=1),
-        jaccard_score(gold, predicted, average="samples", zero_division=1),
-        accuracy_score(gold, predicted),
+        f1(gold, predicted, axis=1, empty=1).mean(),
+        f1(gold, predicted, axis=0)[either.any(axis=0)].mean() if either.any() else 1,
+        f1(gold, predicted, axis=None, empty=1),
+        _ratio((gold & predicted).sum(axis=1), either.sum(axis=1), empty=1).mean(),
+        (gold == predicted).all(axis=1).mean(),
     )
     return dict(zip(LABEL_SET_METRICS, map(float, scores), strict=True))
+
+
+def f1(
+    gold: LabelSets, predicted: LabelSets, axis: int | None, empty: int = 0
+) -> NDArray[np.float64]:
+    return _ratio(2 * (gold & predicted).sum(axis), gold.sum(axis) + predicted.sum(axis), empty)
 
 
 def by_label(
     gold: LabelSets, predicted: LabelSets, labels: Sequence[str]
 ) -> dict[str, dict[str, float]]:
-    scores: dict[str, dict[str, float]] = {}
-    for column, label in enumerate(labels):
-        has, got = (np.where(sets[:, column], label, "").tolist() for sets in (gold, predicted))
-        scores |= by_class(has, got, [label])
-    return scores
+    right, rows = (gold & predicted).sum(axis=0), gold.sum(axis=0)
+    columns = _ratio(right, predicted.sum(axis=0)), _ratio(right, rows), f1(gold, predicted, 0)
+    return {
+        label: {"precision": float(p), "recall": float(r), "f1": float(f), "rows": int(count)}
+        for label, p, r, f, count in zip(labels, *columns, rows, strict=True)
+    }
+
+
+def confidence_bins(confidence: NDArray[np.float64]) -> NDArray[np.intp]:
+    return np.minimum(confidence * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1).astype(np.intp)
+
+
+def calibration_error(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> float:
+    """Expected calibration error: how far the answers' scores are from how often they are right."""
+    gaps = np.bincount(confidence_bins(confidence), confidence - right)
+    return float(np.abs(gaps).sum() / len(right))
+
+
+def _ratio(part: ArrayLike, whole: ArrayLike, empty: int = 0) -> NDArray[np.float64]:
+    return np.where(whole, part / np.maximum(whole, 1), empty)

@@ -42,7 +42,7 @@ def test_a_file_without_categories_says_how_to_train_task1_alone(mixed_recipe, t
         plan_of(file, mixed_recipe, tasks=["task1"])
     without = {"tasks.task2": None, "members.categories": None}
     lessons = plan_of(file, mixed_recipe, without, tasks=["task1"]).lessons
-    assert {lesson.member.task.classes for lesson in lessons} == {("non-sexist", "sexist")}
+    assert {lesson.member.head.classes for lesson in lessons} == {("non-sexist", "sexist")}
 
 
 def test_too_few_distinct_texts_are_refused(mixed_recipe, tmp_path):

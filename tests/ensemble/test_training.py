@@ -135,7 +135,7 @@ def test_a_language_without_rows_is_left_out(english_file, recipe, caplog):
 def test_whole_members_are_shared_out_evenly(train_file, recipe):
     plan = plan_of(train_file, load_recipe(recipe, {"training.num_train_epochs": 1}))
     shares = share_out(plan.lessons, 2)
-    tasks = [sorted(lesson.member.task.name for lesson in share) for share in shares]
+    tasks = [sorted(lesson.member.serves[-1] for lesson in share) for share in shares]
     assert tasks == [["task1", "task1", "task1", "task2"]] * 2
 
 

@@ -12,7 +12,8 @@ from exist_ensemble.ensemble.tuning import (
     fit_threshold,
     fit_weights,
 )
-from exist_ensemble.ensemble.vote import calibrated, for_task
+from exist_ensemble.ensemble.vote import calibrated
+from exist_ensemble.members.head import Head
 from exist_ensemble.recipe import Vote
 from exist_ensemble.scoring.metrics import calibration_error
 from exist_ensemble.tasks import TASKS
@@ -31,11 +32,12 @@ def drawn(random, probabilities):
 
 def held_out(gold, members):
     """From six-class members."""
+    tasks = tuple(TASKS.values())
     said = {
-        name: {str(seat): for_task(task, member) for seat, member in enumerate(members)}
+        name: {str(seat): Head(tasks).for_task(task, member) for seat, member in enumerate(members)}
         for name, task in TASKS.items()
     }
-    return HeldOut(np.full(len(gold), "en"), {"task1": np.sign(gold), "task2": gold}, said)
+    return HeldOut(np.full(len(gold), "en"), {"task1": np.sign(gold), "task2": gold}, said, tasks)
 
 
 def test_the_weights_of_a_known_mixture_are_found(random):

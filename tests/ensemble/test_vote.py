@@ -5,9 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exist_ensemble.ensemble.vote import Poll, Rule, calibrated, decide, for_task, majority_vote
+from exist_ensemble.ensemble.vote import Poll, Rule, calibrated, decide, majority_vote
+from exist_ensemble.members.head import Head
 from exist_ensemble.tasks import TASKS
 
+for_task = Head(tuple(TASKS.values())).for_task
 MAJORITY, MEAN = Rule(majority=True), Rule(majority=False)
 
 

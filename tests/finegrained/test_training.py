@@ -174,3 +174,16 @@ def test_a_damaged_member_gets_one_message(fine_run, tmp_path, file):
     (copy / "finegrained/en/seed-2" / file).write_bytes(b"cut")
     with pytest.raises(ExistError, match="seed-2 is damaged"):
         load(copy).predict(["alpha"])
+
+
+def test_the_report_shows_topics_and_label_counts(fine_run, gold, tmp_path, monkeypatch, command):
+    monkeypatch.setattr("exist_ensemble.scoring.bootstrap.RESAMPLES", 20)
+    assert (
+        command("report", "--run", fine_run, "--gold", gold, "--out", tmp_path / "a.html")[0] == 0
+    )
+    page = (tmp_path / "a.html").read_text()
+    assert all(words in page for words in ("top words of the topics", "2 labels", "Instance F1"))
+
+
+def test_the_hierarchical_model_is_not_exported(fine_run, tmp_path, command):
+    assert "cannot be exported" in command("export", "--run", fine_run, "--out", tmp_path)[2]

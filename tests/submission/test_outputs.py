@@ -7,8 +7,9 @@ import pytest
 
 from exist_ensemble import ExistError, Prediction, evaluate
 from exist_ensemble.data.posts import Post
-from exist_ensemble.submission.exist2021 import submission_folder, write_submission
+from exist_ensemble.submission.folder import Submission, year_of
 from exist_ensemble.submission.table import check_table_path, write_table
+from exist_ensemble.tasks import TASKS
 from tests.tiny import write_rows
 
 POSTS = [Post("007", "", "en", ""), Post('=1+"1"', "", "es", "")]
@@ -23,8 +24,10 @@ def predictions(tasks=("task1", "task2")):
 
 
 def submit(out, posts=POSTS, team="my-team", **options):
-    folder = submission_folder(out, team, {post.test_case for post in posts})
-    return write_submission(folder, zip(posts, predictions(**options), strict=True), out)
+    tasks = list(TASKS.values())
+    submission = Submission(out, team, year_of({post.test_case for post in posts}, tasks))
+    submission.prepare(tasks)
+    return submission.write(zip(posts, predictions(**options), strict=True), out)
 
 
 def tabulate(path, answers):
@@ -75,10 +78,12 @@ def test_two_submissions_in_one_folder_are_not_mixed(tmp_path, gold):
 @pytest.mark.parametrize("team", ["", "my_team", "../up", "two words", "-x"])
 def test_a_team_name_that_would_break_the_file_names(tmp_path, team):
     with pytest.raises(ExistError, match="team name"):
-        submission_folder(tmp_path, team, POSTS)
+        submit(tmp_path, team=team)
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.TSV", "a.parquet", "task1_team_1.csv"])
+@pytest.mark.parametrize(
+    "name", ["a.jsonl", "a.csv", "a.TSV", "a.parquet", "a.xlsx", "task1_team_1.csv"]
+)
 def test_every_table_can_be_scored(tmp_path, gold, name):
     [path] = tabulate(tmp_path / "new" / name, predictions())
     assert [task["accuracy"] for task in evaluate(path, gold).values()] == [1, 1]
@@ -114,6 +119,6 @@ def test_a_failed_prediction_leaves_the_earlier_file(tmp_path):
 
 def test_an_output_that_cannot_work_is_refused(tmp_path, gold):
     with pytest.raises(ExistError, match="is the input file"):
-        check_table_path(tmp_path / "." / gold.name, gold)
+        check_table_path(tmp_path / "." / gold.name, gold, 2)
     with pytest.raises(ExistError, match="add --team"):
-        check_table_path(tmp_path / "folder", gold)
+        check_table_path(tmp_path / "folder", gold, 2)

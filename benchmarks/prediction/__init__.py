@@ -1,0 +1,1 @@
+"""How fast prediction is, and how its memory grows."""

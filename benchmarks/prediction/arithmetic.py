@@ -1,0 +1,50 @@
+"""A prediction's useful arithmetic, as a share of what the machine can do in that time.
+
+Useful means the encoders' linear layers on real tokens: not padding, attention, or anything that
+was skipped. The peak is the fastest of repeated large matrix products in the same precision.
+"""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from exist_ensemble.data.posts import Post
+from exist_ensemble.ensemble.hearing import Need
+from exist_ensemble.ensemble.model import usable_manifest
+from exist_ensemble.ensemble.predictor import Predictor
+from exist_ensemble.members.devices import prediction_precision, this_process
+from exist_ensemble.members.layers import Lower, Upper
+from exist_ensemble.tasks import ENSEMBLE
+
+
+def share_of_peak(run: Path, posts: Sequence[Post]) -> dict[str, float]:
+    manifest, device = usable_manifest(run), this_process().device
+    predictor, operations, real = Predictor(run, manifest), [], [1.0]
+    list(predictor.predict(posts[:: max(1, len(posts) // 8)]))  # loads the members
+
+    def count(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        if isinstance(module, Lower | Upper):
+            real[0] = inputs[1].float().mean().item()
+        elif isinstance(module, nn.Linear):
+            is_padded = inputs[0].ndim == 3 and inputs[0].shape[1] > 1
+            operations.append(2 * inputs[0].numel() * module.out_features * real[0] ** is_padded)
+
+    with nn.modules.module.register_module_forward_pre_hook(count):
+        start = time.perf_counter()
+        list(predictor.predict(posts, need=Need.LABELS))
+        reached = sum(operations) / (time.perf_counter() - start) / 1e9
+    peak = _peak(device, prediction_precision(device, manifest.parts[ENSEMBLE].recipe.allows_bf16))
+    return {"gflops": round(reached), "peak_gflops": round(peak), "share": round(reached / peak, 2)}
+
+
+def _peak(device: torch.device, dtype: torch.dtype) -> float:
+    size = 8192 if device.type == "cuda" else 2048
+    matrix, times = torch.randn(size, size, device=device, dtype=dtype), []
+    for _ in range(20):
+        start = time.perf_counter()
+        nn.functional.linear(matrix, matrix)[0, 0].item()  # waits for a GPU
+        times.append(time.perf_counter() - start)
+    return 2 * size**3 / min(times) / 1e9

@@ -1,0 +1,40 @@
+"""The command line: arguments in, one call, text out."""
+
+import logging
+import sys
+
+import typer
+
+from exist_ensemble.cli.analysis import evaluate, report
+from exist_ensemble.cli.predicting import export, predict
+from exist_ensemble.cli.training import distil, recipes, train
+from exist_ensemble.errors import ExistError
+from exist_ensemble.progress import console, log
+
+app = typer.Typer(
+    help="Detect and categorise sexism in English and Spanish posts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (train, predict, evaluate, report, distil, export, recipes):
+    app.command()(command)
+
+
+def main() -> None:
+    log.addHandler(_ConsoleHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="exist-ensemble")
+    except ExistError as error:
+        console.print(f"Error: {error}")
+        sys.exit(2)
+
+
+class _ConsoleHandler(logging.Handler):
+    """Prints above a progress bar instead of through it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage())

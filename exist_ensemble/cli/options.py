@@ -1,0 +1,56 @@
+"""The options that several commands share."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.errors import ExistError
+from exist_ensemble.recipe import parse_yaml
+
+Run = Annotated[Path, typer.Option(metavar="DIR", help="The run folder.")]
+File = Annotated[
+    Path | None, typer.Argument(metavar="[FILE]", help="A table of posts; else the bundled sample.")
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted recipe key. Repeatable."),
+]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a run with another recipe or other data.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help="The header of text, id, language or a task. Repeatable.",
+    ),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=VALUE", help="Read only the rows with this value. Repeatable."),
+]
+
+
+def overrides_of(settings: list[str] | None) -> dict[str, Any]:
+    pairs = _pairs("--set", "KEY=VALUE, as in training.learning_rate=1e-4", settings)
+    # YAML reserves a leading @, which a mention token is likely to have.
+    return {k: v if v.startswith("@") else parse_yaml(v, f"--set {k}={v}") for k, v in pairs}
+
+
+def layout_of(columns: list[str] | None, where: list[str] | None) -> Layout:
+    rows: dict[str, list[str]] = {}
+    for name, value in _pairs("--where", "NAME=VALUE, as in split=test", where):
+        rows.setdefault(name, []).append(value)
+    return Layout(dict(_pairs("--column", "ROLE=NAME, as in text=Body", columns)), rows)
+
+
+def _pairs(option: str, form: str, given: list[str] | None) -> Iterator[tuple[str, str]]:
+    for pair in given or ():
+        key, equals, value = pair.partition("=")
+        if not (key.strip() and equals):
+            raise ExistError(f"{option} expects {form}; found {pair!r}.")
+        yield key.strip(), value

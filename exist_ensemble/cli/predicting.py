@@ -1,0 +1,103 @@
+"""The commands that use a run."""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+import exist_ensemble
+from exist_ensemble.cli.options import Columns, File, Run, Where, layout_of
+from exist_ensemble.cli.printing import explained, print_table, readable
+from exist_ensemble.ensemble import explanation
+from exist_ensemble.ensemble.export import export as export_run
+from exist_ensemble.ensemble.predict_file import Options, predict_file
+from exist_ensemble.errors import ExistError
+
+
+def predict(
+    run: Run,
+    file: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Posts, or - for standard input; else the sample."),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A .jsonl, .csv, .tsv, .parquet or .xlsx file; with --team, a folder."),
+    ] = None,
+    team: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write an EXIST submission and its zip.")
+    ] = None,
+    run_number: Annotated[int, typer.Option(metavar="N", help="The submission's, 1 to 3.")] = 1,
+    edition: Annotated[
+        int | None, typer.Option(metavar="YEAR", help="The submission's; by default the file's.")
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(help="Answer this text instead of a file. Repeatable.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="With --text, add the votes and the telling words.")
+    ] = False,
+    threshold: Annotated[
+        float | None, typer.Option(metavar="P", help="Call a post sexist if its score is above P.")
+    ] = None,
+    labels_only: Annotated[
+        bool, typer.Option("--labels-only", help="Leave a table's scores out, which is faster.")
+    ] = False,
+    keep_columns: Annotated[
+        bool, typer.Option("--keep-columns", help="Copy the input's columns into the table.")
+    ] = False,
+    columns: Columns = None,
+    where: Where = None,
+) -> None:
+    """Label a file of posts, or a text."""
+    if text and (file or out or team):
+        raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
+    if explain and not text:
+        raise ExistError('--explain is for single posts. Give one with --text "...".')
+    run, layout = run.expanduser(), layout_of(columns, where)
+    options = Options(threshold, layout, labels_only, keep_columns, edition, run_number)
+    if text and explain:
+        print("\n\n".join(map(explained, explanation.explain(run, text, threshold))))
+    elif text:
+        predictions = exist_ensemble.load(run).predict(text, threshold=threshold)
+        print("\n\n".join(map(readable, predictions)))
+    elif file == Path("-") and (out or not team):
+        _from_standard_input(run, out, team, options)
+    elif out:
+        paths = predict_file(file and file.expanduser(), run, out.expanduser(), team, options)
+        print(*paths, sep="\n", end="\n" * bool(paths))
+    else:
+        raise ExistError(
+            "Say where the answers go: --out FILE.csv for a table, --team NAME --out DIR for a "
+            'submission, or --text "..." to print one.'
+        )
+
+
+def export(
+    run: Run,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the exported run.")],
+    file: File = None,
+) -> None:
+    """Write a run as int8 ONNX, and check on FILE that it agrees with its source."""
+    print_table("agreement", export_run(run.expanduser(), out.expanduser(), file))
+    print(out)
+
+
+def _from_standard_input(run: Path, out: Path | None, team: str | None, options: Options) -> None:
+    """It is read more than once, so it goes to disk first. Without `out`, print JSON Lines."""
+    with TemporaryDirectory() as folder:
+        with (copy := Path(folder, "standard input.txt")).open("w+b") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+            file.seek(0)
+            is_json = file.read(2) == b'{"'
+        copy = copy.rename(copy.with_suffix(".jsonl")) if is_json else copy
+        target = out.expanduser() if out else Path(folder, "answers.jsonl")
+        for path in predict_file(copy, run, target, team, options):
+            if out:
+                print(path)
+                continue
+            with path.open("rb") as answers:
+                shutil.copyfileobj(answers, sys.stdout.buffer)

@@ -1,0 +1,125 @@
+"""Labels that come as one file a task: the organisers' gold files, and submissions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile, ZipFile
+
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.delimited import read_headerless
+from exist_ensemble.data.editions import open_json
+from exist_ensemble.data.records import Record, Table
+from exist_ensemble.errors import ExistError, accessing, listed
+from exist_ensemble.files import read_lines
+from exist_ensemble.tasks import FINEGRAINED
+
+SUBMITTED = re.compile(rf"(task[123]|{FINEGRAINED})_.+_(\d+)")
+_GOLD = re.compile(r"(.*task[123].*gold.*|task[123]_.+_\d+)\.json", re.IGNORECASE)
+
+
+def is_answer_files(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".zip" or bool(SUBMITTED.fullmatch(path.name))
+
+
+def read_answer_files(
+    path: Path, ids: Collection[str] | None = None, run_number: int | None = None
+) -> dict[str, Table]:
+    """Each task's table from one file, a folder that holds them at any depth, or its zip.
+
+    A folder may hold the golds of several splits. Only the files with some of the `ids` are read.
+    """
+
+    def chosen(paths: Iterable[Path]) -> list[Path]:
+        files = (p for p in paths if SUBMITTED.fullmatch(p.name) or _GOLD.fullmatch(p.name))
+        files = (p for p in files if not p.name.startswith("._"))  # macOS leaves these in zips
+        return sorted(p for p in files if not run_number or p.stem.endswith(f"_{run_number}"))
+
+    if path.suffix.lower() != ".zip":
+        files = chosen(path.rglob("*")) if path.is_dir() else [path]
+        return _by_task(path, [_read(file) for file in files], ids)
+    try:
+        with accessing(path, "read"), ZipFile(path) as zipped, TemporaryDirectory() as folder:
+            names = chosen(Path(name) for name in zipped.namelist())
+            files = [Path(zipped.extract(name.as_posix(), folder)) for name in names]
+            return _by_task(path, [replace(_read(f), path=path / f.name) for f in files], ids)
+    except BadZipFile as error:
+        raise ExistError(f"{path} is not a zip file. Give the submission's folder.") from error
+
+
+def with_golds(posts: Table, golds: Sequence[Path]) -> Table:
+    """The posts with their labels from separate files."""
+    ids = posts.ids()
+    tables = [table for path in golds for table in read_answer_files(path, {*ids}).values()]
+    added: dict[str, dict[str, str]] = defaultdict(dict)
+    for id_, record in (pair for table in tables for pair in table.identified()):
+        added[id_] |= {
+            name: cell for name, cell in record.cells.items() if name in _labels(record.cells)
+        }
+    if not added.keys() & ids:
+        raise ExistError(f"{listed(map(str, golds))} labels none of the ids of {posts.path}.")
+    new = list(dict.fromkeys(name for table in tables for name in _labels(table.columns)))
+    # The file's own labels give way, even for a post that the gold files drop.
+    replaced = [
+        name for name in posts.columns if name.removesuffix("_scores") in map(_task, tables)
+    ]
+    records = [
+        replace(
+            record, cells={**record.cells, **dict.fromkeys([*replaced, *new], ""), **added[id_]}
+        )
+        for id_, record in posts.identified()
+    ]
+    columns = [*(name for name in posts.columns if name not in (*replaced, *new)), *new]
+    return Table(posts.path, columns, records, tables[0].edition)
+
+
+def _read(path: Path) -> Table:
+    start = next((line.strip() for line in read_lines(path) if line.strip()), "")
+    if start.startswith(("{", "[")) or not SUBMITTED.fullmatch(path.name):
+        table = open_json(path, ("id",), Layout())
+        if not (table.edition and _labels(table.columns)):
+            raise ExistError(
+                f"{path} should hold an id and a value for each post, as gold files do."
+            )
+        return table
+    return read_headerless(path, ("test_case", "id", path.name.partition("_")[0]))
+
+
+def _by_task(
+    source: Path, tables: Sequence[Table], ids: Collection[str] | None
+) -> dict[str, Table]:
+    tables = [table for table in tables if ids and any(i in ids for i in table.ids())] or tables
+    columns = [name for table in tables for name in _labels(table.columns)]
+    if not tables or len({*columns}) < len(columns):
+        raise ExistError(
+            f"{source} should hold one file a task, named like 'task1_team_1', but holds "
+            f"{listed(table.path.name for table in tables)}. Name the folder or file to score, "
+            "or give --run-number."
+        )
+    tasks: dict[str, Table] = {}
+    for table in tables:
+        other = tasks.get(_task(table))
+        tasks[_task(table)] = _merged(source, other, table) if other else table
+    return tasks
+
+
+def _merged(source: Path, first: Table, second: Table) -> Table:
+    """A task's hard and soft files as one table."""
+    columns = list(dict.fromkeys([*first.columns, *second.columns]))
+    records: dict[str, Record] = {}
+    for table in (first, second):
+        table.count_rows()
+        for id_, record in table.identified():
+            cells = records[id_].cells if id_ in records else dict.fromkeys(columns, "")
+            records[id_] = Record(record.line, {**cells, **record.cells})
+    return Table(source, columns, list(records.values()), first.edition)
+
+
+def _labels(columns: Iterable[str] | Mapping[str, str]) -> list[str]:
+    return [name for name in columns if name.startswith(("task", FINEGRAINED))]
+
+
+def _task(table: Table) -> str:
+    return _labels(table.columns)[0].removesuffix("_scores")

@@ -1,0 +1,70 @@
+"""A member to ONNX graphs with int8 weights."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from exist_ensemble.errors import needing_extra
+from exist_ensemble.members.layers import Lower, Upper
+
+with needing_extra("onnx", "Export"):
+    import onnxscript  # noqa: F401  torch's exporter runs on it
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+
+def save_graphs(
+    model: PreTrainedModel, trained_layers: int | None, upper: Path, lower: Path | None
+) -> None:
+    """Write the model's trained layers, and its frozen ones if they have a path."""
+    inputs, mask = torch.zeros(3, 5, dtype=torch.long), torch.ones(3, 5, dtype=torch.long).tril(2)
+    if trained_layers:
+        frozen = Lower(model, trained_layers)
+        if lower:
+            _save_int8(frozen, inputs, mask, lower)
+        inputs = frozen(inputs, mask).detach()
+    _save_int8(Upper(model, trained_layers), inputs, mask, upper)
+
+
+def _save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path: Path) -> None:
+    """`inputs` and `mask` are an example batch. The graph takes any number of texts and tokens."""
+    sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    with _quietly(), TemporaryDirectory(dir=path.parent) as scratch:
+        program = torch.onnx.export(
+            network.eval(),
+            (inputs, mask),
+            input_names=["inputs", "attention_mask"],
+            dynamic_shapes=(sizes, sizes),
+            verbose=False,
+        )
+        assert program is not None
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with the paths of the exporting machine
+        program.save(exact := Path(scratch, "fp32.onnx"), external_data=True)
+        quantize_dynamic(
+            exact,
+            path,
+            op_types_to_quantize=["MatMul", "Gather"],
+            per_channel=True,
+            weight_type=QuantType.QInt8,
+            # Without VNNI, x86 adds the products in 16 bits, which 8-bit weights can overflow.
+            reduce_range=True,
+        )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Both libraries advise at length on choices that are made here, not by the user."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(level)

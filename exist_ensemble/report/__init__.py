@@ -1,0 +1,1 @@
+"""One page on what a run learned and where it fails."""

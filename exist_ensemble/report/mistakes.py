@@ -1,0 +1,75 @@
+"""The posts that a run gets most wrong, and the words that its mistakes have in common."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from exist_ensemble.data.normalise import wording
+from exist_ensemble.report.blocks import Block, Grid
+from exist_ensemble.report.study import Study
+from exist_ensemble.scoring.marking import Marking
+
+_SHOWN = 10
+_CHARACTERS = 600
+_FEWEST_POSTS = 3
+
+
+def mistakes(study: Study, marking: Marking) -> Iterator[Block]:
+    task, rows = marking.task, marking.labelled(study.rows)
+    gold, answered = marking.gold.hard[rows], marking.predicted.hard[rows]
+    texts = [study.posts[row].text for row in rows]
+    extra = answered & ~gold
+    sureness = (marking.predicted.soft[rows] * extra).max(axis=1)
+    worst = [n for n in np.argsort(-sureness, kind="stable")[:_SHOWN] if extra[n].any()]
+    if worst:
+        yield Grid(
+            "confident-errors",
+            "The most confident errors. Some will be errors in the gold labels.",
+            ["Post", "Gold", "Answer", "Score"],
+            [
+                [
+                    texts[n][:_CHARACTERS] + "…" * (len(texts[n]) > _CHARACTERS),
+                    *(", ".join(compress(task.labels, side[n])) for side in (gold, answered)),
+                    f"{sureness[n]:.2f}",
+                ]
+                for n in worst
+            ],
+            quotes_posts=True,
+        )
+    if len(task.labels) > 2 and not task.multi_label:
+        return
+    first = task.first_class if task.multi_label else 1
+    has, got = gold[:, first:], answered[:, first:]
+    kinds = {
+        "false positives": ((got & ~has).any(axis=1), ~has.all(axis=1)),
+        "false negatives": ((has & ~got).any(axis=1), has.any(axis=1)),
+    }
+    for kind, (wrong, possible) in kinds.items():
+        sides = ([texts[n] for n in np.flatnonzero(side)] for side in (wrong, possible & ~wrong))
+        if words := over_represented(*sides):
+            yield Grid(
+                kind.replace(" ", "-"),
+                f"The words most over-represented in {kind}, beside the posts that escaped them.",
+                ["Word", f"In {kind}", "In the others"],
+                [[word, f"{ours:.1%}", f"{theirs:.1%}"] for word, ours, theirs in words],
+                quotes_posts=True,
+            )
+
+
+def over_represented(ours: Sequence[str], theirs: Sequence[str]) -> list[tuple[str, float, float]]:
+    """Words with their share of each side's posts, by the z-score of their log odds ratio."""
+    first, second = (
+        Counter(w for t in side for w in {*wording(t).split()}) for side in (ours, theirs)
+    )
+
+    def z_score(word: str) -> float:
+        counts = first[word], len(ours) - first[word], second[word], len(theirs) - second[word]
+        a, b, c, d = (count + 0.5 for count in counts)
+        return math.log(a * d / (b * c)) / math.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+
+    common = sorted(word for word, count in first.items() if count >= _FEWEST_POSTS and theirs)
+    best = sorted((word for word in common if z_score(word) > 0), key=z_score, reverse=True)
+    return [(word, first[word] / len(ours), second[word] / len(theirs)) for word in best[:_SHOWN]]

@@ -1,0 +1,96 @@
+"""`report`: one HTML page that needs no other file, and a folder of its figures and tables."""
+
+import warnings
+from base64 import b64encode
+from collections.abc import Sequence
+from io import BytesIO
+from pathlib import Path
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
+from exist_ensemble.ensemble.model import usable_manifest
+from exist_ensemble.errors import ExistError, accessing
+from exist_ensemble.files import drafting
+from exist_ensemble.progress import log
+from exist_ensemble.report import assets
+from exist_ensemble.report.blocks import Block, Chart
+from exist_ensemble.report.confidence import confidence
+from exist_ensemble.report.confusions import confusions
+from exist_ensemble.report.figures import STYLE
+from exist_ensemble.report.members import members, training_curves
+from exist_ensemble.report.mistakes import mistakes
+from exist_ensemble.report.scores import scores
+from exist_ensemble.report.study import Study, study
+from exist_ensemble.scoring import bootstrap
+
+_SECTIONS = {
+    "Scores": scores,
+    "Labels": confusions,
+    "Confidence": confidence,
+    "Members": members,
+    "Mistakes": mistakes,
+}
+
+Chapters = dict[str, dict[str, list[Block]]]
+"""By task and section."""
+
+
+def write_report(run: Path, golds: Sequence[Path], out: Path, layout: Layout) -> list[Path]:
+    manifest, folder = usable_manifest(run), out.with_name(f"{out.stem}-files")
+    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
+        raise ExistError(f"--out should be a file that ends in .html, found {out}.")
+    if not golds:
+        log.warning(SAMPLE_NOTICE)
+    with accessing(out, "write"):
+        out.parent.mkdir(parents=True, exist_ok=True)
+    found = study(run, manifest, golds or [sample_test(manifest.in_state("trained"))], layout)
+    log.info("Resampling the scores and drawing the figures.")
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
+        chapters = _chapters(found)
+        for chapter, sections in chapters.items():
+            for block in (block for blocks in sections.values() for block in blocks):
+                assets.save(block, folder / f"{chapter.lower()}-{block.name}")
+        page = _page(found, chapters, notice="" if golds else SAMPLE_NOTICE)
+    with drafting(out) as draft:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+    return [out, folder]
+
+
+def _chapters(found: Study) -> Chapters:
+    chapters = {
+        name: {
+            title: blocks
+            for title, section in _SECTIONS.items()
+            if (blocks := list(section(found, marking)))
+        }
+        for name, marking in found.markings.items()
+    }
+    return chapters | {"Training": {"": list(training_curves(found))}}
+
+
+def _page(found: Study, chapters: Chapters, notice: str) -> str:
+    pages = Environment(
+        loader=PackageLoader("exist_ensemble.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters["image"] = _image
+    pages.tests["chart"] = lambda block: isinstance(block, Chart)
+    return pages.get_template("page.html.jinja").render(
+        run=found.run.resolve().name,
+        study=found,
+        chapters=chapters,
+        notice=notice,
+        resamples=bootstrap.RESAMPLES,
+    )
+
+
+def _image(chart: Chart) -> str:
+    chart.figure.savefig(svg := BytesIO(), format="svg", metadata={"Date": None})
+    return f"data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}"

@@ -1,0 +1,86 @@
+"""A task's scores with their intervals: overall, for groups of posts, and by class."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from exist_ensemble.report.blocks import METRIC_NAMES, Block, Grid, with_interval
+from exist_ensemble.report.study import Study
+from exist_ensemble.scoring.bootstrap import Rows, intervals
+from exist_ensemble.scoring.marking import Marking
+from exist_ensemble.tasks import TASKS
+
+_LENGTHS = {
+    "1 to 10 words": 10,
+    "11 to 20 words": 20,
+    "21 to 40 words": 40,
+    "Over 40 words": np.inf,
+}
+_TEST_IDS_2021 = {f"{number:06}" for number in range(6978, 11346)}
+_PUBLISHED_2021 = {
+    "task1": ("accuracy", {"AI-UPV, the winner": 0.780, "Davies et al.": 0.767}),
+    "task2": ("macro_f1", {"AI-UPV, the winner": 0.579, "Davies et al.": 0.535}),
+}
+
+
+def scores(study: Study, marking: Marking) -> Iterator[Block]:
+    task = marking.task
+    groups = {name: rows for name, rows in _groups(study, marking) if len(marking.labelled(rows))}
+    figures = {name: intervals(marking.scores, rows) for name, rows in groups.items()}
+    metrics = [metric for metric in METRIC_NAMES if metric in figures["All"]]
+    rows = [
+        [
+            name,
+            f"{len(groups[name]):,}",
+            *(with_interval(own[m]) if m in own else "" for m in metrics),
+        ]
+        for name, own in figures.items()
+    ]
+    if task in TASKS.values() and {post.id for post in study.posts} == _TEST_IDS_2021:
+        ranked_by, systems = _PUBLISHED_2021[task.name]
+        rows[1:1] = [
+            [
+                f"{name}, as published",
+                rows[0][1],
+                *(f"{value:.3f}" * (m == ranked_by) for m in metrics),
+            ]
+            for name, value in systems.items()
+        ]
+    header = ["Posts", "Number", *(METRIC_NAMES[metric] for metric in metrics)]
+    yield Grid("scores", "Scores, overall and for groups of posts.", header, rows)
+
+    f1 = intervals(partial(_f1_by_class, marking), study.rows)
+    yield Grid(
+        "classes",
+        "Scores by class.",
+        ["Class", "Posts", "Precision", "Recall", "F1"],
+        [
+            [
+                label,
+                f"{own['rows']:,}",
+                f"{own['precision']:.3f}",
+                f"{own['recall']:.3f}",
+                with_interval(f1[label]),
+            ]
+            for label, own in marking.by_class(study.rows).items()
+        ],
+    )
+
+
+def _groups(study: Study, marking: Marking) -> Iterator[tuple[str, Rows]]:
+    yield "All", study.rows
+    for kind, values in (("Language", study.languages), ("Source", study.sources)):
+        if 1 < len(distinct := np.unique(values)) <= 10:
+            yield from ((f"{kind}: {v or 'not given'}", study.rows[values == v]) for v in distinct)
+    words = [len(post.text.split()) for post in study.posts]
+    bands = np.searchsorted(list(_LENGTHS.values()), words)
+    yield from ((name, study.rows[bands == band]) for band, name in enumerate(_LENGTHS))
+    if marking.task.multi_label:
+        counts = np.minimum(marking.gold.hard[:, marking.task.first_class :].sum(axis=1), 4)
+        names = ("No labels", "1 label", "2 labels", "3 labels", "4 or more labels")
+        yield from ((name, study.rows[counts == count]) for count, name in enumerate(names))
+
+
+def _f1_by_class(marking: Marking, rows: Rows) -> dict[str, float]:
+    return {label: own["f1"] for label, own in marking.by_class(rows).items()}

@@ -1,0 +1,68 @@
+"""The submission files of EXIST 2023 to 2025: JSON, with hard and soft labels."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from exist_ensemble.data.posts import Post
+from exist_ensemble.errors import ExistError
+from exist_ensemble.files import drafting
+from exist_ensemble.prediction import Prediction, named
+from exist_ensemble.tasks import LATER_TASKS, Task
+
+_LARGEST_SUM = 1.001
+
+ByKind = dict[str, dict[str, Any]]
+"""A task's `hard` and `soft` labels, by id."""
+
+
+def write_files(
+    folder: Path, year: int, run: str, answered: Iterable[tuple[Post, Prediction]], work: Path
+) -> list[Path]:
+    """`run` is the team and the run number. Nothing is written unless every answer is valid."""
+    tasks: dict[str, ByKind] = {}
+    for post, prediction in answered:
+        for name, hard in prediction.labels.items():
+            soft = {label: round(score, 6) for label, score in prediction.scores[name].items()}
+            if fault := _fault(LATER_TASKS[name], named(hard), soft, prediction.labels["task1"]):
+                raise ExistError(
+                    f"{post.origin}: its {name} answer {fault}, so the organisers would refuse the "
+                    "submission. The run may be damaged; train it again."
+                )
+            own = tasks.setdefault(name, {"hard": {}, "soft": {}})
+            own["hard"][post.id], own["soft"][post.id] = hard, soft
+    written = []
+    for name, own in tasks.items():
+        for start, content in _files(year, name, own).items():
+            with drafting(path := folder / f"{start}_{run}", beside=work) as draft:
+                draft.write_text(json.dumps(content) + "\n")
+            written.append(path)
+    return written
+
+
+def _files(year: int, task: str, own: ByKind) -> dict[str, object]:
+    """By the start of their names."""
+    if year == 2023:
+        return {task: {i: {f"{kind}_label": own[kind][i] for kind in own} for i in own["hard"]}}
+    start = task if year == 2024 else f"task1_{task[-1]}"
+    return {
+        f"{start}_{kind}": [
+            {"test_case": f"EXIST{year}", "id": id_, "value": value}
+            for id_, value in values.items()
+        ]
+        for kind, values in own.items()
+    }
+
+
+def _fault(task: Task, hard: list[str], soft: Mapping[str, float], task1: str) -> str:
+    """What breaks the rules of the organisers' validator, or their hierarchy."""
+    if not hard or not {*hard} <= {*task.labels} or soft.keys() != {*task.labels}:
+        return "does not have the task's labels"
+    if not all(0 <= score <= 1 for score in soft.values()):
+        return "has a score that is not from 0 to 1"
+    if not task.multi_label and sum(soft.values()) > _LARGEST_SUM:
+        return "has scores that sum to more than 1"
+    if {label == "NO" for label in hard} != {task1 == "NO"}:
+        return "contradicts its task1 answer"
+    return ""

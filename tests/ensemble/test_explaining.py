@@ -1,0 +1,43 @@
+"""`--explain` and the model card."""
+
+import shutil
+
+from huggingface_hub import ModelCard
+
+from exist_ensemble import train
+
+
+def test_an_explanation_has_each_vote_and_the_telling_word(command, run):
+    status, out, _ = command("predict", "--run", run, "--text", "the golf was nice", "--explain")
+    lines = out.splitlines()
+    assert status == 0
+    assert sum(line.startswith("  task1/en/seed-") for line in lines) == 3
+    assert sum(": task1 sexist (" in line for line in lines) >= 2
+    effect, word = lines[
+        lines.index("what each word adds to the probability of sexist:") + 1
+    ].split()
+    assert (float(effect) > 0, word) == (True, "golf")
+
+
+def test_a_long_text_is_not_explained(command, run):
+    assert (
+        "up to 300 words" in command("predict", "--run", run, "--text", "a " * 301, "--explain")[2]
+    )
+
+
+def test_the_card_is_in_the_hubs_format(mixed_run):
+    card = ModelCard.load(mixed_run / "README.md")
+    assert (card.data.language, card.data.pipeline_tag) == (["en", "es"], "text-classification")
+    assert card.data.base_model is None  # a local folder has no page on the Hub
+    assert "- The vote on task1, 80 rows: accuracy " in card.text
+    assert "| task1/binary/seed-1 |" in card.text
+
+
+def test_an_edited_card_is_kept(mixed_run, mixed_recipe, train_file, tmp_path):
+    card = shutil.copytree(mixed_run, tmp_path / "run") / "README.md"
+    before, options = card.read_text(), {"recipe": mixed_recipe, "overwrite": True}
+    train(train_file, run=card.parent, overrides={"vote.method": "mean"}, **options)
+    assert card.read_text() != before
+    card.write_text(edited := card.read_text().replace("# An", "# Our"))
+    train(train_file, run=card.parent, **options)
+    assert card.read_text() == edited

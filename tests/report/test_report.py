@@ -1,0 +1,121 @@
+import os
+import re
+import shutil
+from html import unescape
+
+import pytest
+
+from exist_ensemble import evaluate
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.ensemble.predict_file import predict_file
+from exist_ensemble.report.assets import latex, markdown
+from exist_ensemble.report.blocks import Grid
+from exist_ensemble.report.mistakes import over_represented
+from exist_ensemble.report.page import write_report
+from exist_ensemble.report.scores import scores as scores_section
+from tests.conftest import run_process
+from tests.tiny import keyword_rows, write_rows
+
+MARKUP = "<script>document.title='run'</script><img src=x>"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _few_resamples():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("exist_ensemble.scoring.bootstrap.RESAMPLES", 40)
+        yield
+
+
+@pytest.fixture(scope="module")
+def gold(tmp_path_factory):
+    """Four sexist posts are labelled harmless, and two harmless ones sexist."""
+    rows = keyword_rows(50, seed=1)
+    for row in rows[10:14]:
+        row[2], row[4:] = "gab", [f"{row[4]} <b>", "non-sexist", "non-sexist"]
+    rows[0][4:] = [f"zero zero zero {MARKUP}", "sexist", "objectification"]
+    rows[1][5:] = ["sexist", "objectification"]
+    return write_rows(tmp_path_factory.mktemp("gold") / "gold.tsv", rows)
+
+
+@pytest.fixture(scope="module")
+def page(run, gold):
+    return write_report(run, [gold], gold.with_name("report.html"), Layout())[0]
+
+
+def table(page, name):
+    lines = (page.with_name("report-files") / f"{name}.md").read_text().splitlines()[4:]
+    return {cells[0]: cells[1:] for cells in (line[2:-2].split(" | ") for line in lines)}
+
+
+def test_its_figures_are_those_of_evaluate(page, run, gold, tmp_path):
+    scores = evaluate(*predict_file(gold, run, tmp_path / "a.csv", None), gold, breakdown=True)
+    shown = table(page, "task1-scores")
+    assert shown["All"][1].startswith(f"{scores['task1']['accuracy']:.3f} (")
+    assert shown["Language: es"][1].startswith(
+        f"{scores['task1']['by_language']['es']['accuracy']:.3f}"
+    )
+    assert shown["Source: gab"][0] == "4"
+    wrong = {task: round(100 * (1 - scores[task]["accuracy"])) for task in scores}
+    alarms, misses, own = (int(cells[0]) for cells in table(page, "task2-error-sources").values())
+    assert (alarms + misses, alarms + misses + own) == (wrong["task1"], wrong["task2"])
+    assert table(page, "task1-thresholds").keys() == {f"0.{n}" for n in range(1, 10)}
+
+
+def test_posts_stay_text_behind_a_warning_and_out_of_the_files(page):
+    html = page.read_text()
+    assert not re.search("<script|<b>|https?:", html)
+    assert "zero zero" not in re.sub(
+        "<details><summary><strong>Content warning.*?</details>", "", html, flags=re.S
+    )
+    assert "&lt;b&gt;" in html
+    files = {path.name: path.read_bytes() for path in page.with_name("report-files").iterdir()}
+    assert not any(b"zero zero" in content for content in files.values())
+    for name in ("confusion", "reliability", "thresholds", "agreement-en", "ensemble-size"):
+        assert files[f"task1-{name}.pdf"].startswith(b"%PDF")
+
+
+def test_a_multi_label_task_has_its_own_figures(later_run, tweets, tmp_path):
+    page, files = write_report(later_run, [tweets], tmp_path / "report.html", Layout())
+    assert table(page, "task3-scores")["2 labels"][0] == "40"
+    assert {"task3-co-occurrence.pdf", "task3-f1-by-frequency.pdf"} <= {
+        p.name for p in files.iterdir()
+    }
+
+
+def test_the_2021_test_set_brings_the_published_scores(run, gold, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "exist_ensemble.report.scores._TEST_IDS_2021", {f"{n:06}" for n in range(1, 101)}
+    )
+    monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section})
+    page, _ = write_report(run, [gold], tmp_path / "report.html", Layout())
+    assert table(page, "task2-scores")["AI-UPV, the winner, as published"][1:] == ["", "0.579"]
+
+
+def test_over_represented_words():
+    ours, theirs = ["The odd one", "the ODD two", "the odd, odd", "the"], ["the", "the one"] * 5
+    assert over_represented(ours, theirs) == [("odd", 0.75, 0)]
+
+
+def test_labels_stay_text_in_latex_and_markdown():
+    grid = Grid("", "", ["a"], [[r"\input{x} 5% & a|b <i>"]])
+    assert r"\textbackslash{}input\{x\} 5\% \& a\textbar{}b \textless{}i" in latex(grid)
+    assert r"| \\input{x} 5% \& a\|b \<i\> |" in markdown(grid)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_in_a_phones_browser_it_fits_and_runs_nothing(page, tmp_path):
+    frame = tmp_path / "frame.html"
+    frame.write_text(
+        f'<iframe src="{page.as_uri()}" width="375" onload="'
+        "const page = contentDocument, root = page.documentElement;"
+        "page.querySelectorAll('details').forEach(each => each.open = true);"
+        "document.title = [page.title, root.scrollWidth <= root.clientWidth,"
+        "[...page.images].every(image => image.naturalWidth > 0)].join('|')"
+        '"></iframe>'
+    )
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update"]
+    flags += ["--no-sandbox"] * (os.geteuid() == 0)  # which Chromium needs to start as root
+    flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = run_process("chromium", *flags, "--dump-dom", frame.as_uri()).stdout
+    assert unescape(re.search("<title>(.*)</title>", dom)[1]).endswith(": report|true|true")
