@@ -17,6 +17,7 @@ from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.ensemble.predictor import Predictor
 from exist_ensemble.members.devices import prediction_precision, this_process
 from exist_ensemble.members.layers import Lower, Upper
+from exist_ensemble.members.packing import PackedLinear
 from exist_ensemble.tasks import ENSEMBLE
 
 
@@ -28,7 +29,7 @@ def share_of_peak(run: Path, posts: Sequence[Post]) -> dict[str, float]:
     def count(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
         if isinstance(module, Lower | Upper):
             real[0] = inputs[1].float().mean().item()
-        elif isinstance(module, nn.Linear):
+        elif isinstance(module, nn.Linear | PackedLinear):
             is_padded = inputs[0].ndim == 3 and inputs[0].shape[1] > 1
             operations.append(2 * inputs[0].numel() * module.out_features * real[0] ** is_padded)
 
@@ -43,8 +44,11 @@ def share_of_peak(run: Path, posts: Sequence[Post]) -> dict[str, float]:
 def _peak(device: torch.device, dtype: torch.dtype) -> float:
     size = 8192 if device.type == "cuda" else 2048
     matrix, times = torch.randn(size, size, device=device, dtype=dtype), []
-    for _ in range(20):
+    layers = [nn.Linear(size, size, device=device, dtype=dtype).requires_grad_(False)]
+    if device.type == "cpu" and dtype == torch.bfloat16:
+        layers.append(PackedLinear(layers[0]))
+    for layer in layers * 20:
         start = time.perf_counter()
-        nn.functional.linear(matrix, matrix)[0, 0].item()  # waits for a GPU
+        layer(matrix)[0, 0].item()  # waits for a GPU
         times.append(time.perf_counter() - start)
     return 2 * size**3 / min(times) / 1e9

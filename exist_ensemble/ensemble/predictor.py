@@ -182,10 +182,10 @@ def _process(manifest: Manifest) -> tuple[Peers, int]:
     """This process, and how many tokens suit a batch on its device."""
     exported = all(part.exported for part in manifest.parts.values())
     if exported and os.environ.get("WORLD_SIZE", "1") == "1":
-        return Peers(), TOKENS_PER_BATCH["cpu"]
+        return Peers(), TOKENS_PER_BATCH["onnx"]
     from exist_ensemble.members.devices import this_process
 
-    return this_process(), TOKENS_PER_BATCH["cpu" if exported else this_process().device.type]
+    return this_process(), TOKENS_PER_BATCH["onnx" if exported else this_process().device.type]
 
 
 def _blocks(questions: Iterable[Question]) -> Iterator[list[Question]]:

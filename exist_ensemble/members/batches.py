@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # Enough to keep the matrix kernels busy, and little enough to stay in a CPU's cache.
-TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 16384}
+TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16384, "onnx": 512}
 # Tokens of noise added before sorting, so that a text meets other neighbours each epoch.
 _LENGTH_JITTER = 3
 

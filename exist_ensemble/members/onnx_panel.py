@@ -52,7 +52,10 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)  # as torch does
     # Each graph has its own threads, which would spin on the cores that the next graph needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    slower = ["SkipLayerNormFusion"]  # than the two operators that it fuses
+    return onnxruntime.InferenceSession(
+        path, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
+    )
 
 
 def _output(

@@ -1,8 +1,10 @@
 """Saved members of one backbone, loaded into torch to give probabilities."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -11,10 +13,13 @@ from transformers import PreTrainedModel
 
 from exist_ensemble.errors import listed
 from exist_ensemble.members.devices import as_memory_error
-from exist_ensemble.members.layers import Lower, Upper
+from exist_ensemble.members.layers import FAMILIES, Lower, Upper
 from exist_ensemble.members.member import Member, opening
+from exist_ensemble.members.packing import pack
 from exist_ensemble.members.storage import load_model
 from exist_ensemble.members.tokeniser import Ids, Tokeniser
+
+Network = TypeVar("Network", Lower, Upper)
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,9 @@ class TorchPanel:
         self._run, self._device, self._dtype = run, device, dtype
         # The deepest member's cut, so that the layers below it are frozen in all of them.
         self._cut = max(member.base.trained_layers or 0 for member in members)
+        self._is_bf16_cpu = device.type == "cpu" and dtype == torch.bfloat16
+        self._has_several = len(members) > 1
+        self._by_digest: dict[str, Lower] = {}
         self._lowers: dict[Member, Lower] = {}
         self._uppers: dict[Member, Upper] = {}
         with opening(first := run / members[0].path):
@@ -43,11 +51,21 @@ class TorchPanel:
 
     def load(self, member: Member) -> None:
         cut = self._cut if member.base.trained_layers else None
+        # On a CPU in bf16, fused attention is slower than plain products for texts this short.
+        options = {"attn_implementation": "eager"} if self._is_bf16_cpu else {}
         with opening(folder := self._run / member.path):
-            model = load_member(folder, member, self._dtype)
+            model = load_member(folder, member, self._dtype, **options)
             if cut:
-                self._lowers[member] = self._shared(member, Lower(model, cut).to(self._device))
-        self._uppers[member] = Upper(model, cut).eval().to(self._device)
+                lower = Lower(model, cut)
+                digest = _digest(lower) if self._has_several else ""
+                if digest not in self._by_digest:
+                    if any(other.base == member.base for other in self._lowers):
+                        raise ValueError(
+                            "its frozen layers differ from those of its backbone's first member."
+                        )
+                    self._by_digest[digest] = self._ready(lower, model)
+                self._lowers[member] = self._by_digest[digest]
+        self._uppers[member] = self._ready(Upper(model, cut), model)
 
     def encode(self, texts: Sequence[Ids]) -> Batch:
         ids, mask = map(torch.from_numpy, self._tokeniser.padded(texts))
@@ -64,17 +82,23 @@ class TorchPanel:
             logits: torch.Tensor = self._uppers[member](inputs[rows], batch.mask[rows])["logits"]
         return logits.cpu().numpy()
 
-    def _shared(self, member: Member, lower: Lower) -> Lower:
-        for held in dict.fromkeys(self._lowers.values()):
-            if all(map(torch.equal, held.parameters(), lower.parameters())):
-                return held
-        if any(other.base == member.base for other in self._lowers):
-            raise ValueError("its frozen layers differ from those of its backbone's first member.")
-        return lower
+    def _ready(self, network: Network, model: PreTrainedModel) -> Network:
+        if self._is_bf16_cpu and model.config.model_type in FAMILIES:
+            pack(network)
+        return network.eval().to(self._device)
 
 
-def load_member(folder: Path, member: Member, dtype: torch.dtype) -> PreTrainedModel:
-    model, missing = load_model(str(folder), dtype=dtype, use_safetensors=True)
+def _digest(lower: Lower) -> str:
+    digest = hashlib.sha256()
+    for weight in lower.parameters():
+        digest.update(weight.detach().contiguous().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+def load_member(
+    folder: Path, member: Member, dtype: torch.dtype, **options: Any
+) -> PreTrainedModel:
+    model, missing = load_model(str(folder), dtype=dtype, use_safetensors=True, **options)
     if missing:
         raise ValueError(f"it lacks the weights {listed(missing, most=2)}.")
     if model.config.id2label != dict(enumerate(member.head.classes)):

@@ -1,5 +1,6 @@
 """`--explain` and the model card."""
 
+import re
 import shutil
 
 from huggingface_hub import ModelCard
@@ -7,16 +8,14 @@ from huggingface_hub import ModelCard
 from exist_ensemble import train
 
 
-def test_an_explanation_has_each_vote_and_the_telling_word(command, run):
-    status, out, _ = command("predict", "--run", run, "--text", "the golf was nice", "--explain")
-    lines = out.splitlines()
+def test_an_explanation_has_each_vote_and_the_telling_word(command, later_run):
+    text = ("--text", "the weather was nice golf this morning", "--threshold", 0.2)
+    status, out, _ = command("predict", "--run", later_run, *text, "--explain")
+    _, votes, words = re.split("members:\n|what each word adds to the probability of YES:\n", out)
     assert status == 0
-    assert sum(line.startswith("  task1/en/seed-") for line in lines) == 3
-    assert sum(": task1 sexist (" in line for line in lines) >= 2
-    effect, word = lines[
-        lines.index("what each word adds to the probability of sexist:") + 1
-    ].split()
-    assert (float(effect) > 0, word) == (True, "golf")
+    assert re.findall(r"/(\w+)/seed-1: task1 .*, task3 ", votes) == ["words", "encoder"]
+    effect, word = words.split()[:2]
+    assert (float(effect) > 0.1, word) == (True, "golf")
 
 
 def test_a_long_text_is_not_explained(command, run):

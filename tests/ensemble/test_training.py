@@ -40,7 +40,7 @@ def test_a_finished_run_holds_members_and_json_only(run):
         "task2/es/seed-1": 80,
     }
     files = [path for path in run.rglob("*") if path.is_file() and path.name != ".lock"]
-    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
     assert not (run / ".work").exists()
 
 

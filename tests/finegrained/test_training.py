@@ -35,7 +35,7 @@ def test_the_run_holds_distinct_members_and_their_topics(fine_run):
     assert len(topics) == 3
     assert {*MARKERS.values()} <= {word for words in topics for word in words}
     files = [path for path in fine_run.rglob("*") if path.is_file() and path.name != ".lock"]
-    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
 
 
 def test_any_text_gets_labels_and_a_score_for_each(fine_run, caplog):
