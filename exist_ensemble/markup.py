@@ -1,8 +1,24 @@
-"""Users' text, written so that Markdown shows it as it is."""
+"""Pages from templates, in which users' text stays text."""
 
 import re
 
+from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def templates(package: str) -> Environment:
+    """Those in a package's folder. HTML escapes itself, and Markdown has the filter `text`."""
+    pages = Environment(
+        loader=PackageLoader(package, "."),
+        autoescape=select_autoescape(["html.jinja"]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    pages.filters["text"] = as_markdown_text
+    return pages
 
 
 def as_markdown_text(value: object) -> str:

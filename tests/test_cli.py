@@ -75,9 +75,12 @@ def test_a_printed_recipe_is_a_recipe(command, tmp_path):
         "best",
         "cpu",
         "demo",
+        "edos",
+        "exist2025",
         "finegrained-transformer",
         "finegrained",
         "paper",
+        "student",
     ]
     (tmp_path / "mine.yaml").write_text(command("recipes", "cpu")[1])
     assert load_recipe(tmp_path / "mine.yaml") == load_recipe("cpu")

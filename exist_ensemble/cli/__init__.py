@@ -1,5 +1,6 @@
 """The command line: arguments in, one call, text out."""
 
+import io
 import logging
 import sys
 
@@ -23,6 +24,8 @@ for command in (train, predict, evaluate, report, distil, export, recipes):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be beyond the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     log.addHandler(_ConsoleHandler())
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import Layout, plain
 from exist_ensemble.data.grid import MAX_TITLE_LINES, Rows, records_of, table_under
 from exist_ensemble.data.records import MAX_CELL_CHARACTERS, OnDisk, Record, Table, check_size
 from exist_ensemble.errors import ExistError
 from exist_ensemble.files import read_lines
+from exist_ensemble.progress import log
 
 _DELIMITERS = "\t,;|"
 
@@ -31,17 +32,26 @@ def open_delimited(path: Path, known: Collection[str], layout: Layout) -> Table:
         return Table(path, (), ())
     number, delimiter, header = max(headers, key=lambda each: layout.rank(each[2], known))
     if path.suffix.lower() == ".txt" and "text" in known and not layout.columns:
-        # In a file of texts, one of the first lines may well be a word such as "comment".
-        is_sure = number == headers[0][0] or (delimiter == "\t" and len(header) > 1)
-        is_sure |= layout.rank(header, known)[0] > 1
-        if not (is_sure and "text" in layout.names(header)):
+        if not _is_header(header, layout, known, is_first=number == headers[0][0]):
             return Table(path, ("text",), OnDisk(lambda: _texts(path)))
+        if number > headers[0][0]:
+            log.warning(f"{path}: line {number + 1} is taken as the header, under a title.")
     return table_under(path, header, lambda: _rows(path, delimiter, number + 1), known, layout)
 
 
 def read_headerless(path: Path, columns: Sequence[str]) -> Table:
     """Read a tab-separated file whose columns its format fixes."""
     return Table(path, columns, list(records_of(path, columns, columns, _rows(path, "\t"))))
+
+
+def _is_header(line: list[str], layout: Layout, known: Collection[str], is_first: bool) -> bool:
+    """In a file of one text a line, an early text may well be a word such as "comment"."""
+    if "text" not in layout.names(line):
+        return False
+    is_alone = is_first and len(line) == 1
+    return (
+        is_alone or layout.rank(line, known)[0] > 1 or bool({"text", "post"} & {*map(plain, line)})
+    )
 
 
 def _texts(path: Path) -> Iterator[Record]:

@@ -5,11 +5,10 @@ import re
 from pathlib import Path
 
 import yaml
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from exist_ensemble.ensemble.manifest import Manifest
 from exist_ensemble.files import drafting
-from exist_ensemble.markup import as_markdown_text
+from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
 
 CARD_FILE = "README.md"
@@ -43,14 +42,7 @@ def _card(manifest: Manifest) -> str:
         "base_model": [n for n in backbones if _HUB_NAME.fullmatch(n) and not Path(n).exists()],
     }
     recipes = {name: part.recipe.model_dump(mode="json") for name, part in manifest.parts.items()}
-    pages = Environment(
-        loader=PackageLoader("exist_ensemble.ensemble", "."),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    pages.filters["text"] = as_markdown_text
+    pages = templates("exist_ensemble.ensemble")
     pages.filters["yaml"] = lambda value: yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
     return pages.get_template("card.md.jinja").render(
         metadata={key: value for key, value in metadata.items() if value},

@@ -7,13 +7,13 @@ from io import BytesIO
 from pathlib import Path
 
 import matplotlib
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
 from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.files import drafting
+from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
 from exist_ensemble.report import assets
 from exist_ensemble.report.blocks import Block, Chart
@@ -73,13 +73,7 @@ def _chapters(found: Study) -> Chapters:
 
 
 def _page(found: Study, chapters: Chapters, notice: str) -> str:
-    pages = Environment(
-        loader=PackageLoader("exist_ensemble.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    pages = templates("exist_ensemble.report")
     pages.filters["image"] = _image
     pages.tests["chart"] = lambda block: isinstance(block, Chart)
     return pages.get_template("page.html.jinja").render(
