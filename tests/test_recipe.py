@@ -155,3 +155,16 @@ def test_each_part_of_a_mixed_recipe_survives_json(mixed_recipe):
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(ExistError, match="Did you mean 'paper'"):
         load_recipe("papr")
+
+
+@pytest.mark.parametrize(
+    ("name", "tasks"),
+    [
+        ("exist2025", ["task1", "task2", "task3"]),
+        ("cpu", ["task1", "task2", "task3"]),
+        ("edos", ["label_sexist", "label_category", "label_vector"]),
+        ("finegrained", ["finegrained"]),
+    ],
+)
+def test_only_an_editions_tasks_follow_the_datas_edition(name, tasks):
+    assert list(load_recipe(name, edition=2024).tasks) == tasks

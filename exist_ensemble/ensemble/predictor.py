@@ -4,7 +4,8 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, islice
+from copy import copy
+from itertools import cycle, groupby, islice
 from numbers import Real
 from pathlib import Path
 
@@ -117,8 +118,10 @@ class Predictor:
         questions = list(map(self.questions, posts, languages))
         repeats = Counter(question for row in questions for question in row)
         own: dict[Question, dict[str, Answer]] = {}
-        for number, block in enumerate(_blocks(repeats)):
-            if number % self.process.count == self.process.index:
+        # Dealt there and back, so that the first process does not always get the longer texts.
+        turns = cycle([*range(self.process.count), *reversed(range(self.process.count))])
+        for block, turn in zip(_blocks(repeats), turns, strict=False):
+            if turn == self.process.index:
                 own.update(zip(block, self._answers(block, rules, need), strict=True))
             advance(sum(repeats[question] for question in block) / len(self.voters))
         self._own_rows += sum(any(question in own for question in row) for row in questions)
@@ -152,9 +155,10 @@ class Predictor:
                 answers[task.name] = gated(answers[task.name], answers[parent.task], parent.label)
         return Prediction(
             language=language,
-            labels={task: answer.label for task, answer in answers.items()},
+            # Copies, because a repeated text's predictions all come from one answer.
+            labels={task: copy(answer.label) for task, answer in answers.items()},
             # A vote that stopped early has the full vote's labels, but not its scores.
-            scores={} if need is Need.LABELS else {t: a.scores for t, a in answers.items()},
+            scores={} if need is Need.LABELS else {t: copy(a.scores) for t, a in answers.items()},
         )
 
     def _report(self, rows: int, reused: int, languages: set[str]) -> None:

@@ -43,9 +43,9 @@ def load_recipe(
     ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
     for key, value in ordered:
         _override(values, key, str(value) if isinstance(value, Path) else value)
-    if edition and "edition" not in values and isinstance(tasks := values.get("tasks"), dict):
-        values |= {"edition": edition} if "task1" in tasks else {}
-        tasks.setdefault("task3", tasks.get("task2"))
+    if edition and "edition" not in values and _has_an_editions_task1(values.get("tasks")):
+        values["edition"] = edition
+        values["tasks"].setdefault("task3", values["tasks"].get("task2"))
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:
@@ -68,6 +68,11 @@ def describe(error: ValidationError) -> str:
         found = fault["input"]
         message += f", found {found!r:.60}." if isinstance(found, str | int | float) else "."
     return f"{key}: {message}" if key else message
+
+
+def _has_an_editions_task1(tasks: object) -> bool:
+    task = tasks.get("task1") if isinstance(tasks, dict) else None
+    return isinstance(task, dict) and not task.get("labels")
 
 
 def _override(values: dict[str, Any], key: str, value: object) -> None:
