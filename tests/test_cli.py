@@ -64,8 +64,9 @@ def test_no_name_is_cut_off_in_80_columns(command, tmp_path, monkeypatch):
 def test_a_text_gets_a_readable_answer(command, run):
     _, out, _ = command("predict", "--run", run, "--text", "delta el tiempo era bueno delta")
     assert [line.split(" (")[0] for line in out.splitlines()] == [
-        *("best-gpu", "best", "cpu", "demo", "edos", "exist2025"),
-        *("finegrained-transformer", "finegrained", "paper", "student"),
+        "language: es",
+        "task1: sexist",
+        "task2: objectification",
     ]
 
 

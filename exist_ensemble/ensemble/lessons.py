@@ -27,7 +27,10 @@ def share_out(lessons: Sequence[Lesson], processes: int) -> list[list[Lesson]]:
     """Each process's whole members, in their given order, with about equal work for each."""
 
     def work(lesson: Lesson) -> float:
-        return len(lesson.training) * lesson.member.training.num_train_epochs
+        member = lesson.member
+        return (
+            0 if member.base.is_ngrams else len(lesson.training) * member.training.num_train_epochs
+        )
 
     shares: list[list[Lesson]] = [[] for _ in range(processes)]
     for lesson in sorted(lessons, key=work, reverse=True):

@@ -20,8 +20,8 @@ from exist_ensemble.errors import listed
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide transformers' reports on heads that we mean to replace, but not a download's bar."""
+def quietly() -> Iterator[None]:
+    """Hide transformers' reports on what we mean to do, such as replace a head. Downloads show."""
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     if bars:
@@ -36,7 +36,7 @@ def _quietly() -> Iterator[None]:
 
 
 def load_tokenizer(source: str) -> PreTrainedTokenizerBase:
-    with _quietly():
+    with quietly():
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
             source, trust_remote_code=False, local_files_only=Path(source).is_dir()
         )
@@ -50,7 +50,7 @@ def load_model(
     **options: Any,
 ) -> tuple[PreTrainedModel, list[str]]:
     """A model, and the names of the weights that `source` did not supply."""
-    with _quietly():
+    with quietly():
         model, report = kind.from_pretrained(
             source,
             dtype=dtype,

@@ -25,6 +25,7 @@ from exist_ensemble.members.devices import Process, has_native_bf16, this_proces
 from exist_ensemble.members.epochs import BestEpoch, history
 from exist_ensemble.members.member import Validation
 from exist_ensemble.members.monitor import Monitor
+from exist_ensemble.members.storage import quietly
 from exist_ensemble.progress import progress_bar
 from exist_ensemble.recipe import Training
 
@@ -150,21 +151,22 @@ def training_arguments(
     if process.count == 1:
         environment |= {"LOCAL_RANK": "-1", "WORLD_SIZE": "1", "PMI_SIZE": "1"}
     with patch_environment(**environment):
-        arguments = _OneDeviceArguments(
-            **(training.model_dump() | chosen),
-            output_dir=str(folder),
-            seed=seed,
-            use_cpu=not on_cuda,
-            eval_strategy="epoch",
-            logging_strategy="epoch",
-            save_strategy="no",  # `BestEpoch` asks for the checkpoints that it needs
-            logging_nan_inf_filter=False,
-            label_names=["labels"],
-            remove_unused_columns=False,
-            ddp_find_unused_parameters=False,
-            disable_tqdm=True,
-            report_to="none",
-        )
+        with quietly():  # it would warn that a process which trains alone is not distributed
+            arguments = _OneDeviceArguments(
+                **(training.model_dump() | chosen),
+                output_dir=str(folder),
+                seed=seed,
+                use_cpu=not on_cuda,
+                eval_strategy="epoch",
+                logging_strategy="epoch",
+                save_strategy="no",  # `BestEpoch` asks for the checkpoints that it needs
+                logging_nan_inf_filter=False,
+                label_names=["labels"],
+                remove_unused_columns=False,
+                ddp_find_unused_parameters=False,
+                disable_tqdm=True,
+                report_to="none",
+            )
         if on_cuda:
             torch.cuda.set_device(process.device)
         yield arguments

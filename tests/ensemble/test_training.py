@@ -139,6 +139,12 @@ def test_whole_members_are_shared_out_evenly(train_file, recipe):
     assert tasks == [["task1", "task1", "task1", "task2"]] * 2
 
 
+def test_tf_idf_members_count_as_no_work(train_file):
+    shares = share_out(plan_of(train_file, load_recipe("best")).lessons, 2)
+    names = [{lesson.member.base.name for lesson in share} for share in shares]
+    assert [len(share & {"roberta", "xlm-roberta"}) for share in names] == [1, 1]
+
+
 def test_a_diverged_member_is_an_error(english_file, recipe, tmp_path):
     overrides = ONE_MEMBER | {"training.learning_rate": 1e30}
     with pytest.raises(ExistError, match="task1/en/seed-1: the loss became NaN"):
