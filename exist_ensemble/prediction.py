@@ -9,7 +9,7 @@ from typing import Any
 class Prediction:
     """`labels` maps each task to its answer, and `scores` maps it to each label's probability.
 
-    An answer is a label, or a list of labels for the task `finegrained`.
+    An answer is a label, or a list of labels for a multi-label task.
     """
 
     language: str

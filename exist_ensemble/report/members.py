@@ -55,9 +55,9 @@ def members(study: Study, marking: Marking) -> Iterator[Block]:
             [[(a == b).all(axis=1).mean() for b in alone.values()] for a in alone.values()]
         )
         caption = f"The percentage of {language} posts on which two members give the same answer."
-        charts.append(
-            Chart(f"agreement-{language}", caption, figures.heatmap(100 * same, same, [*alone]))
-        )
+        shade = np.interp(same, [min(same.min(), 0.9), 1], [0.1, 1])  # members mostly agree
+        heatmap = figures.heatmap(100 * same, shade, [*alone])
+        charts.append(Chart(f"agreement-{language}", caption, heatmap))
     caption = "Each member against the vote" + ", on the posts to which the task applies" * bool(
         task.parent
     )

@@ -52,7 +52,7 @@ def mistakes(study: Study, marking: Marking) -> Iterator[Block]:
         if words := over_represented(*sides):
             yield Grid(
                 kind.replace(" ", "-"),
-                f"The words most over-represented in {kind}, beside the posts that escaped them.",
+                f"The words most over-represented in {kind}, beside posts answered rightly.",
                 ["Word", f"In {kind}", "In the others"],
                 [[word, f"{ours:.1%}", f"{theirs:.1%}"] for word, ours, theirs in words],
                 quotes_posts=True,

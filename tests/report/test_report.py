@@ -109,7 +109,9 @@ def test_in_a_phones_browser_it_fits_and_runs_nothing(page, tmp_path):
         f'<iframe src="{page.as_uri()}" width="375" onload="'
         "const page = contentDocument, root = page.documentElement;"
         "page.querySelectorAll('details').forEach(each => each.open = true);"
+        "const table = page.querySelector('.scroll');"
         "document.title = [page.title, root.scrollWidth <= root.clientWidth,"
+        "table.scrollWidth <= table.clientWidth,"
         "[...page.images].every(image => image.naturalWidth > 0)].join('|')"
         '"></iframe>'
     )
@@ -118,4 +120,4 @@ def test_in_a_phones_browser_it_fits_and_runs_nothing(page, tmp_path):
     flags += ["--no-sandbox"] * (os.geteuid() == 0)  # which Chromium needs to start as root
     flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
     dom = run_process("chromium", *flags, "--dump-dom", frame.as_uri()).stdout
-    assert unescape(re.search("<title>(.*)</title>", dom)[1]).endswith(": report|true|true")
+    assert unescape(re.search("<title>(.*)</title>", dom)[1]).endswith(": report|true|true|true")
