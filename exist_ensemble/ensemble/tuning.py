@@ -3,8 +3,7 @@
 A few hundred rows say little, so each fit is drawn towards the plain mean of the members.
 """
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,21 +14,23 @@ from exist_ensemble.ensemble.vote import Answers, Indices, Probabilities, Rule, 
 from exist_ensemble.finegrained.thresholds import best_thresholds
 from exist_ensemble.members.head import TINY
 from exist_ensemble.recipe import Vote
-from exist_ensemble.scoring.metrics import calibration_error, of_label_sets, overall
-from exist_ensemble.tasks import Task
+from exist_ensemble.scoring.icm import icm
+from exist_ensemble.scoring.metrics import LabelSets, calibration_error, of_label_sets, overall
+from exist_ensemble.tasks import LATER_TASKS, Task
 
 _PARTS = 5  # of the held-out rows, each scored by rules that were fitted to the others
 _ROWS_FOR_EQUAL_WEIGHT = 2  # imagined for each seat
 _THRESHOLDS = np.linspace(0.3, 0.7, 41)
 _THRESHOLD_BLUR = 0.1  # of probability, so that a lucky cluster of rows does not set the threshold
 _RARITY_POWERS = np.linspace(0, 1, 5)
+_COMMON_THRESHOLDS = np.linspace(0.2, 0.6, 9).round(2).tolist()
 
 
 def fit_rules(held_out: HeldOut, vote: Vote) -> dict[str, Rule]:
     rules: dict[str, Rule] = {}
     for task in held_out.tasks:
-        fit = _fit_label_sets if task.multi_label else partial(_fit_choice, parents=rules)
-        rules[task.name] = fit(held_out, task, vote)
+        fit = _fit_label_sets if task.multi_label else _fit_choice
+        rules[task.name] = fit(held_out, task, vote, rules)
     return rules
 
 
@@ -82,16 +83,21 @@ def _fit_choice(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str,
     if not (vote.tune_thresholds and len(gold)):
         return rule
     if task.parent or len(task.classes) > 2:
-        return _for_macro_f1(held_out, task, parents, rule, gold)
+        candidates = _logit_adjustments(rule, gold, len(task.classes))
+        return _best_ranked(candidates, held_out, task, parents)
     return rule.with_threshold(fit_threshold(own.vote(task, rule).scores[:, 1], gold))
 
 
-def _fit_label_sets(held_out: HeldOut, task: Task, vote: Vote) -> Rule:
+def _fit_label_sets(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str, Rule]) -> Rule:
     """Always the members' mean, of which only the thresholds are fitted."""
     classes, mean = held_out.gold[task.name][:, task.first_class :] > 0, Rule(majority=False)
     rows = np.flatnonzero(classes.any(axis=1))
     if not (vote.tune_thresholds and len(rows)):
         return mean
+    if task in LATER_TASKS.values():
+        common = ((each,) * len(task.classes) for each in _COMMON_THRESHOLDS)
+        candidates = (Rule(majority=False, thresholds=each) for each in common)
+        return _best_ranked(candidates, held_out, task, parents)
     thresholds = best_thresholds(held_out[rows].vote(task, mean).scores, classes[rows])
     return Rule(majority=False, thresholds=tuple(thresholds.tolist()))
 
@@ -124,18 +130,27 @@ def fit_threshold(scores: Probabilities, gold: Indices) -> float:
     return round(float(_THRESHOLDS[np.tanh(margins / _THRESHOLD_BLUR).sum(axis=1).argmax()]), 2)
 
 
-def _for_macro_f1(
-    held_out: HeldOut, task: Task, parents: Mapping[str, Rule], rule: Rule, gold: Indices
+def _logit_adjustments(rule: Rule, gold: Indices, classes: int) -> Iterator[Rule]:
+    """Each class's threshold is a power of its frequency."""
+    counts = np.bincount(gold, minlength=classes) + 1.0
+    for weights in (counts**power for power in _RARITY_POWERS):
+        yield rule.model_copy(update={"thresholds": (*(weights / weights.sum()).tolist(),)})
+
+
+def _best_ranked(
+    candidates: Iterable[Rule], held_out: HeldOut, task: Task, parents: Mapping[str, Rule]
 ) -> Rule:
-    """Logit adjustment: each class's threshold is a power of its frequency."""
-    known = (truth := held_out.gold[task.name]) >= 0
-    counts = np.bincount(gold, minlength=len(task.classes)) + 1.0
+    """By the metric that ranks the task: ICM from 2023, and otherwise macro-F1."""
 
-    def macro_f1(candidate: Rule) -> float:
-        winners = held_out.answers({**parents, task.name: candidate})[task.name].winners
-        return overall(truth[known], winners[known], range(len(task.labels)))["macro_f1"]
+    def as_sets(numbers: Indices) -> LabelSets:
+        return numbers > 0 if task.multi_label else numbers[:, None] == np.arange(len(task.labels))
 
-    shares = (counts**power / (counts**power).sum() for power in _RARITY_POWERS)
-    return max(
-        (rule.model_copy(update={"thresholds": (*s.tolist(),)}) for s in shares), key=macro_f1
-    )
+    known = as_sets(gold := held_out.gold[task.name]).any(axis=1)
+
+    def merit(candidate: Rule) -> float:
+        winners = held_out.answers({**parents, task.name: candidate})[task.name].winners[known]
+        if task in LATER_TASKS.values():
+            return icm(as_sets(gold[known]), as_sets(winners), nested=True)[0]
+        return overall(gold[known], winners, range(len(task.labels)))["macro_f1"]
+
+    return max(candidates, key=merit)

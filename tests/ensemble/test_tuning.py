@@ -13,10 +13,12 @@ from exist_ensemble.ensemble.tuning import (
     fit_weights,
 )
 from exist_ensemble.ensemble.vote import calibrated
+from exist_ensemble.finegrained.thresholds import best_thresholds
 from exist_ensemble.members.head import Head
 from exist_ensemble.recipe import Vote
-from exist_ensemble.scoring.metrics import calibration_error
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.scoring.icm import icm
+from exist_ensemble.scoring.metrics import calibration_error, overall
+from exist_ensemble.tasks import LATER_TASKS, TASKS
 
 EVERYTHING = Vote(method="weighted", calibrate=True, tune_thresholds=True)
 
@@ -66,6 +68,44 @@ def test_thresholds_lift_macro_f1_where_classes_are_rare(random):
     rows = held_out(drawn(random, truth), [truth])
     plain, tuned = (estimate(rows, Vote(method="mean", tune_thresholds=t)) for t in (False, True))
     assert tuned["task2"]["macro_f1"] > plain["task2"]["macro_f1"] + 0.02
+
+
+def later_edition(name, gold, said):
+    """Half of the rows are NO, and task 1 lets half of those through. `gold` is for the others."""
+    no = np.eye(gold.shape[1])[0] if gold.ndim == 2 else 0
+    task1 = np.repeat([0, 1], len(gold))
+    passed = np.eye(2)[task1 | np.arange(len(task1)) % 2]
+    return HeldOut(
+        np.full(len(task1), "en"),
+        {"task1": task1, name: np.concatenate([np.full_like(gold, no), gold])},
+        {"task1": {"one": passed}, name: {"one": np.tile(said, (2, 1))}},
+        [LATER_TASKS["task1"], LATER_TASKS[name]],
+    )
+
+
+def test_a_later_editions_intention_is_tuned_for_icm_and_not_macro_f1(random):
+    truth = random.dirichlet([16, 4, 4], 3000)
+    rows = later_edition("task2", drawn(random, truth) + 1, truth)
+    rules = fit_rules(rows, Vote(method="mean", tune_thresholds=True))
+    for_f1 = rules["task2"].model_copy(update={"thresholds": (*truth.mean(axis=0) ** 0.75,)})
+    gold, one_hot = rows.gold["task2"], np.eye(4, dtype=bool)
+    ours, other = (rows.answers(r)["task2"].winners for r in (rules, rules | {"task2": for_f1}))
+    assert overall(gold, ours, range(4))["macro_f1"] < overall(gold, other, range(4))["macro_f1"]
+    assert icm(one_hot[gold], one_hot[ours], True) > icm(one_hot[gold], one_hot[other], True)
+
+
+def test_a_later_editions_categories_are_tuned_for_icm_and_not_f1(random):
+    truth = random.beta(2, 4, (3000, 5))
+    chosen = random.random(truth.shape) < truth
+    truth, chosen = truth[chosen.any(axis=1)], chosen[chosen.any(axis=1)]
+    rows = later_edition("task3", np.pad(chosen, [(0, 0), (1, 0)]).astype(int), truth)
+    rules = fit_rules(rows, Vote(method="mean", tune_thresholds=True))
+    for_f1 = rules["task3"].model_copy(update={"thresholds": (*best_thresholds(truth, chosen),)})
+    ours, other = (
+        icm(rows.gold["task3"] > 0, rows.answers(each)["task3"].winners > 0, nested=True)[0]
+        for each in (rules, rules | {"task3": for_f1})
+    )
+    assert ours > other + 0.05
 
 
 def test_the_estimate_never_scores_a_row_by_a_rule_that_was_fitted_to_it():
