@@ -1,6 +1,8 @@
 # The three tweet tasks of 2023 to 2025, learned from the annotators' vote shares.
 edition: 2025
 members:
+  words-en: {backbone: tf-idf, languages: [en]}
+  words-es: {backbone: tf-idf, languages: [es]}
   minilm:
     backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
     languages: [en, es]
@@ -24,6 +26,7 @@ holdout: common
 validation_share: 0.1
 vote:
   method: mean
+  calibrate: true
   tune_thresholds: true
 trained_layers: 8
 max_length: 128

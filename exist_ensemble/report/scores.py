@@ -17,6 +17,7 @@ _LENGTHS = {
     "21 to 40 words": 40,
     "Over 40 words": np.inf,
 }
+_LABEL_COUNTS = ("No labels", "1 label", "2 labels", "3 labels", "4 or more labels")
 _TEST_IDS_2021 = {f"{number:06}" for number in range(6978, 11346)}
 _PUBLISHED_2021 = {
     "task1": ("accuracy", {"AI-UPV, the winner": 0.780, "Davies et al.": 0.767}),
@@ -28,6 +29,8 @@ def scores(study: Study, marking: Marking) -> Iterator[Block]:
     task = marking.task
     groups = {name: rows for name, rows in _groups(study, marking) if len(marking.labelled(rows))}
     figures = {name: intervals(marking.scores, rows) for name, rows in groups.items()}
+    for name in figures.keys() & _LABEL_COUNTS:  # ICM weighs labels by their rarity in the group
+        figures[name] = {m: figure for m, figure in figures[name].items() if "icm" not in m}
     metrics = [metric for metric in METRIC_NAMES if metric in figures["All"]]
     rows = [
         [
@@ -77,9 +80,9 @@ def _groups(study: Study, marking: Marking) -> Iterator[tuple[str, Rows]]:
     bands = np.searchsorted(list(_LENGTHS.values()), words)
     yield from ((name, study.rows[bands == band]) for band, name in enumerate(_LENGTHS))
     if marking.task.multi_label:
-        counts = np.minimum(marking.gold.hard[:, marking.task.first_class :].sum(axis=1), 4)
-        names = ("No labels", "1 label", "2 labels", "3 labels", "4 or more labels")
-        yield from ((name, study.rows[counts == count]) for count, name in enumerate(names))
+        rows = marking.labelled(study.rows)
+        counts = np.minimum(marking.gold.hard[rows, marking.task.first_class :].sum(axis=1), 4)
+        yield from ((name, rows[counts == count]) for count, name in enumerate(_LABEL_COUNTS))
 
 
 def _f1_by_class(marking: Marking, rows: Rows) -> dict[str, float]:
