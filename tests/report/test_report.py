@@ -14,7 +14,7 @@ from exist_ensemble.report.mistakes import over_represented
 from exist_ensemble.report.page import write_report
 from exist_ensemble.report.scores import scores as scores_section
 from tests.conftest import run_process
-from tests.tiny import keyword_rows, write_rows
+from tests.tiny import annotated_tweets, keyword_rows, write_json, write_rows
 
 MARKUP = "<script>document.title='run'</script><img src=x>"
 
@@ -80,6 +80,18 @@ def test_a_multi_label_task_has_its_own_figures(later_run, tweets, tmp_path):
     assert {"task3-co-occurrence.pdf", "task3-f1-by-frequency.pdf"} <= {
         p.name for p in files.iterdir()
     }
+
+
+def test_a_post_that_the_hard_gold_drops_has_no_number_of_labels(later_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section})
+    tweets = annotated_tweets(20)
+    harmless = [tweet for tweet in tweets.values() if "YES" not in tweet["labels_task1"]]
+    for task, answer in enumerate(("YES", "DIRECT", ["OBJECTIFICATION"]), start=1):
+        harmless[0][f"labels_task{task}"][:3] = [answer] * 3
+    gold = write_json(tmp_path / "EXIST2024.json", tweets)
+    page, _ = write_report(later_run, [gold], tmp_path / "report.html", Layout())
+    posts, *_, icm, icm_soft = table(page, "task3-scores")["No labels"]
+    assert (posts, icm, icm_soft) == (str(len(harmless) - 1), "", "")
 
 
 def test_the_2021_test_set_brings_the_published_scores(run, gold, tmp_path, monkeypatch):
