@@ -37,8 +37,7 @@ members:
 holdout: common
 validation_share: 0.1
 vote:
-  method: weighted
-  calibrate: true
+  method: mean
   tune_thresholds: true
 trained_layers: 6
 max_length: 128
