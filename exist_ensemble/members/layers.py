@@ -64,6 +64,7 @@ class Upper(nn.Module):
         """`sections` are needed to learn from `Head.target`'s weights."""
         super().__init__()
         self.model, self._sections = _view(model), sections
+        self.config = self.model.config  # the Trainer's label smoothing reads it
         encoder = self.model.base_model
         if family := FAMILIES.get(model.config.model_type):
             if trained_layers:

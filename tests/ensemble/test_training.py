@@ -71,6 +71,37 @@ def test_the_best_epoch_is_kept_not_the_last(english_file, recipe, tmp_path):
     assert contents(long, "*.safetensors") == contents(stopped_there, "*.safetensors")
 
 
+def test_label_smoothing_caps_the_scores(english_file, recipe, tmp_path):
+    overrides = ONE_MEMBER | {"training.label_smoothing_factor": 0.4}
+    overrides |= {"training.metric_for_best_model": None}
+    run = train(english_file, recipe=recipe, run=tmp_path, overrides=overrides)
+    said = load_file(run / "task1/en/seed-1/validation.safetensors")["probabilities"]
+    assert said.max(dim=1).values.median() == pytest.approx(1 - 0.4 / 2, abs=0.05)
+
+
+def test_the_other_training_settings_each_change_the_weights(english_file, recipe, tmp_path):
+    def weights(name, **settings):
+        settings = {f"training.{k}": v for k, v in ({"max_steps": 4} | settings).items()}
+        run = train(
+            english_file, recipe=recipe, run=tmp_path / name, overrides=ONE_MEMBER | settings
+        )
+        return (run / "task1/en/seed-1/model.safetensors").read_bytes()
+
+    changes = {
+        "gradient_accumulation_steps": 2,
+        "lr_scheduler_type": "cosine",
+        "warmup_steps": 3,
+        "optim": "adafactor",
+        "weight_decay": 0.1,
+        "adam_beta1": 0.5,
+        "adam_beta2": 0.5,
+        "adam_epsilon": 1e-3,
+        "max_grad_norm": 1e-3,
+    }
+    usual = weights("usual")
+    assert [key for key, value in changes.items() if weights(key, **{key: value}) == usual] == []
+
+
 def test_only_the_top_layers_change(run, backbone):
     before = load_file(backbone / "model.safetensors")
     after = load_file(run / "task1/en/seed-1/model.safetensors")
