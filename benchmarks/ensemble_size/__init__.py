@@ -1,0 +1,1 @@
+"""Accuracy against the number of members, for seeds of one backbone and for mixed backbones."""
