@@ -75,7 +75,7 @@ test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # Pins the newest releases within pyproject.toml's ranges, keeping torch where it is.
 lock:
@@ -83,10 +83,12 @@ lock:
 	"$$env/bin/pip" install --quiet "$$(grep '^torch==' requirements.lock)" '.[dev]' && \
 	"$$env/bin/pip" freeze --exclude exist-ensemble | sed 's/+cpu$$//' >requirements.lock
 
+# pip would compile the libraries on one core. Some ship files that do not parse and are never imported.
 $(INSTALLED): requirements.lock pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: give it as PYTHON=path.")'
 	echo 'Setting up .venv from requirements.lock. This takes a few minutes, once.' >&2
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements.lock
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --requirement requirements.lock
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
 	touch $@

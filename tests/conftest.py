@@ -19,6 +19,11 @@ COMMAND = [sys.executable, "-m", "exist_ensemble"]
 ONE_MEMBER = {"backbones.es": None, "tasks.task2": None, "tasks.task1.seeds": [1]}
 
 
+def pytest_collection_modifyitems(items):
+    """The tests with real encoders are the longest by far, so a worker starts on them at once."""
+    items.sort(key=lambda item: item.get_closest_marker("download") is None)
+
+
 def run_process(*command, **options):
     done = subprocess.run(
         [str(part) for part in command], capture_output=True, text=True, timeout=600, **options

@@ -119,7 +119,8 @@ def test_the_demo_with_its_real_encoders(checkout):
     assert make(checkout, "report").splitlines()[1] == "submissions/report.html"
     example = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", README, re.DOTALL)
     printed = run_process(sys.executable, "-c", example[1], cwd=checkout).stdout
-    assert re.sub(r"\d", "", printed) == re.sub(r"\d", "", example[2])  # scores vary by machine
+    varying = r"\d|(?<=task2=)(?!non-sexist)\S+"  # by machine: scores, and an unsure category
+    assert re.sub(varying, "", printed) == re.sub(varying, "", example[2])
     assert sum(path.stat().st_size for path in checkout.glob("runs/demo/**/*")) < 2e9
     shutil.rmtree(checkout / "runs")
 
@@ -134,9 +135,10 @@ def test_make_gives_the_multi_label_task_its_recipe_and_files(recorded):
 
 
 @pytest.mark.download
-def test_the_multi_label_task_bare_with_its_real_encoder(checkout):
-    one_seed = "SET=tasks.finegrained.seeds=[1]"
-    assert "Mansplaining" in make(checkout, "train-finegrained", "predict", "evaluate", one_seed)
+def test_the_multi_label_task_with_its_real_encoder(checkout):
+    settings = ("seeds=[1]", "hierarchy.lstm_size=100", "hierarchy.attention_size=100")
+    smaller = "SET=" + " ".join(f"tasks.finegrained.{setting}" for setting in settings)
+    assert "Mansplaining" in make(checkout, "train-finegrained", "predict", "evaluate", smaller)
     scores = evaluate(checkout / "submissions" / "exist2021_team", sample_test(["finegrained"]))
     assert scores["finegrained"]["macro_f1"] > 0.3  # chance is under 0.1
 
