@@ -119,8 +119,7 @@ def test_the_demo_with_its_real_encoders(checkout):
     assert make(checkout, "report").splitlines()[1] == "submissions/report.html"
     example = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", README, re.DOTALL)
     printed = run_process(sys.executable, "-c", example[1], cwd=checkout).stdout
-    varying = r"\d|(?<=task2=)(?!non-sexist)\S+"  # by machine: scores, and an unsure category
-    assert re.sub(varying, "", printed) == re.sub(varying, "", example[2])
+    assert re.sub(r"\d", "", printed) == re.sub(r"\d", "", example[2])  # scores vary by machine
     assert sum(path.stat().st_size for path in checkout.glob("runs/demo/**/*")) < 2e9
     shutil.rmtree(checkout / "runs")
 
