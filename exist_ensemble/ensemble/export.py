@@ -77,7 +77,8 @@ def _export_member(member: Member, source: Path, folder: Path) -> None:
 
     log.info(f"Exporting {member.path}.")
     with opening(source):
-        model = load_member(source, member, torch.float32)
+        # Exported SDPA guards against texts with no tokens, which is slow and cannot happen.
+        model = load_member(source, member, torch.float32, attn_implementation="eager")
     frozen = folder / FROZEN_GRAPH if FROZEN_GRAPH in member.files else None
     save_graphs(model, member.base.trained_layers, folder / GRAPH, frozen)
 

@@ -17,6 +17,10 @@ class Panel(Protocol):
     """Members that read texts in the same way, so that the reading is done once."""
 
     @property
+    def workers(self) -> int:
+        """How many batches to run at once, each in a thread."""
+
+    @property
     def limit(self) -> str:
         """How much of a text they read, in words for the log."""
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -46,11 +47,18 @@ class Voters:
     def _ask_all(
         self, panel: Panel, members: Sequence[Member], inputs: list[Any], rows: Indices, to: Hearing
     ) -> None:
+        def ask(batch: list[int]) -> None:
+            _ask(panel, members, [inputs[index] for index in batch], rows[batch], to)
+
         waiting = list(inference_batches(inputs, self._batch_tokens))
+        if panel.workers > 1:
+            with ThreadPoolExecutor(panel.workers) as pool:  # no two batches touch the same row
+                list(pool.map(ask, waiting))
+            return
         while waiting:
             batch = waiting.pop(0)
             try:
-                _ask(panel, members, [inputs[index] for index in batch], rows[batch], to)
+                ask(batch)
             except MemoryError as error:
                 self._halve(len(batch), len(inputs[batch[0]]), error)
                 left = [index for each in (batch, *waiting) for index in each]

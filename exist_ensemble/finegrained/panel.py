@@ -30,6 +30,8 @@ from exist_ensemble.recipe import Hierarchy
 class HierarchicalPanel:
     """The members' frozen encoder is held and run once."""
 
+    workers = 1
+
     def __init__(
         self,
         run: Path,

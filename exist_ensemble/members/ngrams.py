@@ -138,6 +138,7 @@ def _choice(features: Any, weights: NDArray[np.float64]) -> NDArray[np.float64]:
 
 class NgramPanel:
     limit = f"{_MAX_CHARACTERS:,} characters"
+    workers = 1
 
     def __init__(self, run: Path) -> None:
         self._run = run

@@ -27,6 +27,7 @@ class Batch:
 class OnnxPanel:
     def __init__(self, run: Path, members: Sequence[Member]) -> None:
         self._run = run
+        self.workers = int(os.environ.get("OMP_NUM_THREADS") or 0) or os.cpu_count() or 1
         self._uppers: dict[Member, onnxruntime.InferenceSession] = {}
         with opening(first := run / members[0].path):
             self._tokeniser = Tokeniser.load(first)
@@ -49,9 +50,8 @@ class OnnxPanel:
 
 def _session(path: Path) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)  # as torch does
-    # Each graph has its own threads, which would spin on the cores that the next graph needs.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # The operators are too short to share well, so each core takes batches of its own.
+    options.intra_op_num_threads = 1
     slower = ["SkipLayerNormFusion"]  # than the two operators that it fuses
     return onnxruntime.InferenceSession(
         path, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower

@@ -33,6 +33,8 @@ class Batch:
 class TorchPanel:
     """The members have one tokeniser, and frozen layers that are equal are held and run once."""
 
+    workers = 1
+
     def __init__(
         self, run: Path, members: Sequence[Member], device: torch.device, dtype: torch.dtype
     ) -> None:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from threading import get_ident
 
 import pytest
 
@@ -10,6 +11,7 @@ from exist_ensemble import ExistError, evaluate, load, train
 from exist_ensemble.ensemble.export import export
 from exist_ensemble.ensemble.predict_file import predict_file
 from exist_ensemble.ensemble.voters import Voters
+from exist_ensemble.members.onnx_panel import OnnxPanel
 from tests.conftest import COMMAND, run_process
 from tests.tiny import keyword_rows, write_rows
 
@@ -69,6 +71,19 @@ def test_an_export_agrees_with_its_source(exported, mixed_run):
     texts = ["", "delta " * 100, "zero the weather was nice zero"]
     ours, theirs = (load(run).predict(texts, languages="en") for run in (out, mixed_run))
     assert [p.labels for p in ours[1:]] == [p.labels for p in theirs[1:]]
+
+
+def test_an_export_answers_alike_on_any_number_of_threads(exported, monkeypatch):
+    texts, answers, threads = [row[4] for row in keyword_rows(200, ["en"], seed=5)], [], set()
+    encode = OnnxPanel.encode
+    monkeypatch.setattr(
+        OnnxPanel, "encode", lambda *given: threads.add(get_ident()) or encode(*given)
+    )
+    for count in (1, 3):
+        monkeypatch.setenv("OMP_NUM_THREADS", str(count))
+        answers.append(load(exported[0]).predict(texts, languages="en"))
+        assert (len(threads) > 1) == (count > 1)
+    assert answers[0] == answers[1]
 
 
 def test_an_export_predicts_without_torch(exported):
