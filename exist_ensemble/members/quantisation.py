@@ -27,13 +27,16 @@ def save_graphs(
     if trained_layers:
         frozen = Lower(model, trained_layers)
         if lower:
-            _save_int8(frozen, inputs, mask, lower)
+            save_int8(frozen, inputs, mask, lower)
         inputs = frozen(inputs, mask).detach()
-    _save_int8(Upper(model, trained_layers), inputs, mask, upper)
+    save_int8(Upper(model, trained_layers), inputs, mask, upper)
 
 
-def _save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path: Path) -> None:
+def save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path: Path) -> None:
     """`inputs` and `mask` are an example batch. The graph takes any number of texts and tokens."""
+    for name, module in list(network.named_modules()):
+        if isinstance(module, nn.Linear):
+            network.set_submodule(name, _TokenScaledLinear(module))
     sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     with _quietly(), TemporaryDirectory(dir=path.parent) as scratch:
         program = torch.onnx.export(
@@ -56,6 +59,23 @@ def _save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, pat
             # Without VNNI, x86 adds the products in 16 bits, which 8-bit weights can overflow.
             reduce_range=True,
         )
+
+
+class _TokenScaledLinear(nn.Module):
+    """The same function, with every token's values brought into [-1, 1] for the product.
+
+    onnxruntime rounds a whole batch to one scale. Encoders give a few tokens values far above the
+    rest, and on that scale the other tokens would keep only a few levels.
+    """
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.weight, self.bias = linear.weight, linear.bias
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        scale = inputs.abs().amax(-1, keepdim=True) + 1e-12
+        outputs = nn.functional.linear(inputs * scale.reciprocal(), self.weight) * scale
+        return outputs if self.bias is None else outputs + self.bias
 
 
 @contextmanager
