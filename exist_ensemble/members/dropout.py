@@ -9,7 +9,7 @@ from torch import nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.masking_utils import eager_mask
 
-from exist_ensemble.members.layers import FAMILIES
+from exist_ensemble.members.layers import FAMILIES, replace_modules
 
 _ATTENTION = "exist_ensemble_byte_dropout"
 
@@ -26,9 +26,7 @@ def byte_dropout(values: torch.Tensor, rate: float) -> torch.Tensor:
 def use_byte_dropout(model: PreTrainedModel) -> None:
     if model.config.model_type not in FAMILIES:
         return
-    for name, module in list(model.named_modules()):
-        if isinstance(module, nn.Dropout):
-            model.set_submodule(name, _ByteDropout(module.p))
+    replace_modules(model, nn.Dropout, lambda dropout: _ByteDropout(dropout.p))
     if not model._supports_attention_backend:  # its own attention calls a dropout module
         return
     AttentionInterface.register(_ATTENTION, _attention)

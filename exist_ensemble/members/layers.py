@@ -5,9 +5,9 @@ model and is what gets saved.
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import nn
@@ -15,6 +15,8 @@ from transformers import PreTrainedModel
 
 from exist_ensemble.members.head import Section
 from exist_ensemble.members.loss import weighted_loss
+
+Kind = TypeVar("Kind", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,12 @@ class _PassThrough(nn.Module):
         self, input_ids: None, inputs_embeds: torch.Tensor, *args: object, **kwargs: object
     ) -> torch.Tensor:
         return inputs_embeds
+
+
+def replace_modules(network: nn.Module, kind: type[Kind], by: Callable[[Kind], nn.Module]) -> None:
+    for name, module in list(network.named_modules()):
+        if isinstance(module, kind):
+            network.set_submodule(name, by(module))
 
 
 def _view(model: PreTrainedModel) -> PreTrainedModel:

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from exist_ensemble.members.batches import TOKENS_PER_BATCH
+from exist_ensemble.members.layers import replace_modules
 
 
 class PackedLinear(nn.Module):
@@ -27,6 +28,4 @@ class PackedLinear(nn.Module):
 
 def pack(network: nn.Module) -> None:
     """After this, the network can only predict."""
-    for name, module in list(network.named_modules()):
-        if isinstance(module, nn.Linear):
-            network.set_submodule(name, PackedLinear(module))
+    replace_modules(network, nn.Linear, PackedLinear)

@@ -12,7 +12,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from exist_ensemble.errors import needing_extra
-from exist_ensemble.members.layers import Lower, Upper
+from exist_ensemble.members.layers import Lower, Upper, replace_modules
 
 with needing_extra("onnx", "Export"):
     import onnxscript  # noqa: F401  torch's exporter runs on it
@@ -34,9 +34,7 @@ def save_graphs(
 
 def save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path: Path) -> None:
     """`inputs` and `mask` are an example batch. The graph takes any number of texts and tokens."""
-    for name, module in list(network.named_modules()):
-        if isinstance(module, nn.Linear):
-            network.set_submodule(name, _TokenScaledLinear(module))
+    replace_modules(network, nn.Linear, _TokenScaledLinear)
     sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     with _quietly(), TemporaryDirectory(dir=path.parent) as scratch:
         program = torch.onnx.export(
