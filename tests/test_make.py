@@ -145,7 +145,8 @@ def test_the_multi_label_task_with_its_real_encoder(checkout):
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_installed_elsewhere_it_trains_and_predicts(tmp_path, backbone, source):
     project, home = tmp_path / "project", tmp_path / "home"
-    shutil.copytree(ROOT / "exist_ensemble", project / "exist_ensemble")
+    for name in ("exist_ensemble", "recipes"):
+        shutil.copytree(ROOT / name, project / name)
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, project)
     pip = (sys.executable, "-m", "pip")

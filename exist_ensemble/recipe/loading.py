@@ -11,7 +11,9 @@ from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.files import read_text
 from exist_ensemble.recipe.whole import Recipe
 
-BUNDLED = {path.stem: path for path in sorted(Path(__file__).parents[1].glob("recipes/*.yaml"))}
+# A wheel has them inside the package, and a checkout beside it.
+_FOLDER = next(p / "recipes" for p in Path(__file__).parents[1:] if (p / "recipes").is_dir())
+BUNDLED = {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
 _OWNERS = ("tasks", "members")  # whose entries may have settings of their own
 
 
