@@ -6,6 +6,7 @@ import random
 import string
 
 import torch
+from safetensors.torch import load
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 from transformers import (
     AutoConfig,
@@ -61,6 +62,15 @@ def save_backbone(folder, model_type="bert", head=False, layers=2, masked=False)
     torch.manual_seed(0)
     kind = AutoModelForSequenceClassification if head else AutoModel
     (AutoModelForMaskedLM if masked else kind).from_config(config).save_pretrained(folder)
+    return folder
+
+
+def as_converted_from_tensorflow(folder):
+    """The backbone as a `.bin` file whose matrices are not contiguous."""
+    weights = load((file := folder / "model.safetensors").read_bytes())
+    transposed = {name: w.T.contiguous().T if w.ndim == 2 else w for name, w in weights.items()}
+    torch.save(transposed, folder / "pytorch_model.bin")
+    file.unlink()
     return folder
 
 

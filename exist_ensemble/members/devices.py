@@ -26,7 +26,10 @@ class Process(Peers):
 def this_process() -> Process:
     state = PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE)
     atexit.register(state.destroy_process_group)
-    return Process(state.device, index=state.process_index, count=state.num_processes)
+    device = state.device
+    if device.type == "cuda" and device.index is None:  # as it is outside a launch
+        device = torch.device("cuda", torch.cuda.current_device())
+    return Process(device, index=state.process_index, count=state.num_processes)
 
 
 def has_native_bf16(device: torch.device) -> bool:

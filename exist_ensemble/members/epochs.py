@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from torch import nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
@@ -46,11 +46,12 @@ class BestEpoch(TrainerCallback):
         self.weights = {}
         if self.resume_from:
             best = self.resume_from / _BEST
-            self.weights = load_file(best if best.exists() else best.with_stem("model"))
+            # Read, not mapped: Windows cannot delete a file that is mapped.
+            self.weights = load((best if best.exists() else best.with_stem("model")).read_bytes())
 
     def best(self, state: TrainerState) -> Epoch:
-        """The first epoch with the highest score."""
-        return max(history(state), key=lambda epoch: getattr(epoch, self._metric))
+        """Of the epochs with the highest score, the one with the lowest validation loss."""
+        return max(history(state), key=lambda epoch: (getattr(epoch, self._metric), -epoch.loss))
 
     def on_epoch_end(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **_: Any

@@ -59,6 +59,8 @@ def load_model(
             output_loading_info=True,
             **options,
         )
+    for weight in model.parameters():  # conversions from TensorFlow leave them transposed
+        weight.data = weight.data.contiguous()
     return model, sorted(report["missing_keys"])
 
 

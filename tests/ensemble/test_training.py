@@ -14,7 +14,7 @@ from exist_ensemble.ensemble.predict_file import predict_file
 from exist_ensemble.members import frozen
 from exist_ensemble.recipe import load_recipe
 from tests.conftest import ONE_MEMBER, contents
-from tests.tiny import HEADER, keyword_rows, save_backbone, write_rows
+from tests.tiny import HEADER, as_converted_from_tensorflow, keyword_rows, save_backbone, write_rows
 
 
 def plan_of(file, recipe):
@@ -55,7 +55,12 @@ def test_the_same_seed_gives_the_same_member_and_another_seed_another(
     assert len(set(in_run.values())) == 3
 
 
-def test_the_best_epoch_is_kept_not_the_last(english_file, recipe, tmp_path):
+def test_the_best_epoch_is_kept_not_the_last(recipe, tmp_path):
+    rows = keyword_rows(200, ["en"])
+    for row in rows[::7]:  # wrong labels, so that the validation loss turns upwards
+        row[5:] = ["non-sexist"] * 2 if row[5] == "sexist" else ["sexist", "objectification"]
+    english_file = write_rows(tmp_path / "noisy.tsv", rows)
+
     def trained(epochs):
         steady = {"training.lr_scheduler_type": "constant", "training.num_train_epochs": epochs}
         run = train(
@@ -65,10 +70,27 @@ def test_the_best_epoch_is_kept_not_the_last(english_file, recipe, tmp_path):
 
     long = trained(12)
     validation = json.loads((long / "validation.json").read_text())
-    accuracies = [epoch["accuracy"] for epoch in validation["history"]]
-    assert validation["epoch"] == accuracies.index(max(accuracies)) + 1 < 12
+    best = max(epoch["accuracy"] for epoch in validation["history"])
+    tied = [epoch for epoch in validation["history"] if epoch["accuracy"] == best]
+    assert validation["epoch"] == min(tied, key=lambda epoch: epoch["loss"])["epoch"] < 12
     stopped_there = trained(validation["epoch"])
     assert contents(long, "*.safetensors") == contents(stopped_there, "*.safetensors")
+
+
+def test_of_equally_accurate_epochs_the_one_with_the_lowest_loss_is_kept(run):
+    kept = json.loads((run / "task1/en/seed-1/validation.json").read_text())
+    tied = [epoch for epoch in kept["history"] if epoch["accuracy"] == kept["accuracy"]]
+    assert kept["epoch"] > tied[0]["epoch"]
+    assert kept["loss"] == min(epoch["loss"] for epoch in tied)
+
+
+@pytest.mark.parametrize("layers", [None, 1])
+def test_a_bin_checkpoint_with_transposed_weights(english_file, recipe, tmp_path, layers):
+    folder = as_converted_from_tensorflow(save_backbone(tmp_path / "backbone"))
+    overrides = ONE_MEMBER | {"backbones.en": folder, "trained_layers": layers}
+    overrides |= {"training.learning_rate": 0.005, "training.num_train_epochs": 8}
+    run = train(english_file, recipe=recipe, run=tmp_path / "run", overrides=overrides)
+    assert scores(run, english_file, tmp_path)["task1"]["accuracy"] > 0.9
 
 
 def test_label_smoothing_caps_the_scores(english_file, recipe, tmp_path):
