@@ -1,17 +1,10 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from exist_ensemble import ExistError, load, train
-from exist_ensemble.data.posts import read_input, training_hash
-from exist_ensemble.ensemble.manifest import read_manifest
-from exist_ensemble.recipe import load_recipe
 from tests.conftest import ONE_MEMBER, contents
-from tests.tiny import keyword_rows, write_rows
-
-FORMAT_1 = Path(__file__).with_name("format-1")
 
 
 @pytest.fixture
@@ -90,14 +83,3 @@ def test_a_task_still_in_training_is_left_out_with_a_warning(copy, caplog):
     edit(copy / "run.json", tasks={"task1": "trained", "task2": "training"})
     assert list(load(copy).predict(["alpha"])[0].labels) == ["task1"]
     assert "task2 is left out" in caplog.text
-
-
-def test_a_format_1_run_and_recipe_still_open(run, copy, tmp_path):
-    """The files in `format-1` are as a release wrote them. Never edit them."""
-    shutil.copy(FORMAT_1 / "run.json", copy)
-    assert load(copy).predict(["alpha nice"]) == load(run).predict(["alpha nice"])
-    assert len(read_manifest(copy).members) == 8
-    saved = read_manifest(copy).parts["ensemble"]
-    assert saved.recipe.model_dump() == load_recipe(FORMAT_1 / "recipe.yaml").model_dump()
-    same_data = read_input(write_rows(tmp_path / "train.tsv", keyword_rows(200)))
-    assert saved.data_sha256 == training_hash(same_data)

@@ -1,14 +1,10 @@
 import json
-import shutil
-from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
 
 from exist_ensemble import ExistError, Prediction, evaluate, load, train
 from exist_ensemble.data.posts import Post
-from exist_ensemble.ensemble.manifest import read_manifest
-from exist_ensemble.recipe import load_recipe
 from exist_ensemble.submission.folder import Submission
 from tests.tiny import annotated_tweets, write_json
 
@@ -109,19 +105,3 @@ def test_an_invalid_submission_is_not_written(tmp_path, scores):
     with pytest.raises(ExistError, match="would refuse"):
         Submission(tmp_path, "us", 2025).write([(Post("1", "", "", ""), answer)], tmp_path)
     assert not list(tmp_path.iterdir())
-
-
-def test_a_format_4_run_and_recipe_still_open(later_run, tmp_path):
-    """The files in `format-4` are as a release wrote them. Never edit them."""
-    released, copy = (
-        Path(__file__).with_name("format-4"),
-        shutil.copytree(later_run, tmp_path / "a"),
-    )
-    shutil.copy(released / "run.json", copy)
-    saved, now = (read_manifest(run).parts["ensemble"] for run in (copy, later_run))
-    assert saved.recipe.model_dump() == load_recipe(released / "recipe.yaml").model_dump()
-    assert saved.data_sha256 == now.data_sha256
-    [prediction] = load(copy).predict("golf the weather was nice golf")
-    assert prediction.labels["task3"] == ["MISOGYNY-NON-SEXUAL-VIOLENCE"]
-    declared = load_recipe(released / "declared.yaml").definitions["label_vector"]
-    assert (declared.parent.label, declared.refines.within[2]) == ("sexist", "2. derogation")

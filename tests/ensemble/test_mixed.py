@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,7 +21,6 @@ PATHS = [
     "task1/binary/seed-1",
     "task2/categories/seed-1",
 ]
-FORMAT_3 = Path(__file__).with_name("format-3")
 PLAIN_MEAN = {"vote": {"method": "mean"}}
 
 
@@ -147,18 +145,6 @@ def test_the_best_recipes_on_stand_ins(name, backbone, train_file, test_file, tm
     scores = evaluate(tmp_path / "exist2021_us.zip", test_file)
     assert scores["task1"]["accuracy"] > 0.9  # which the TF-IDF members carry
     assert scores["task2"]["macro_f1"] > 0.8
-
-
-def test_a_format_3_run_and_recipe_still_open(mixed_run, copy):
-    """The files in `format-3` are as a release wrote them. Never edit them."""
-    shutil.copy(FORMAT_3 / "run.json", copy)
-    saved, written = part_of(copy), json.loads((FORMAT_3 / "run.json").read_text())
-    rules = {task: rule.model_dump(mode="json") for task, rule in saved.rules.items()}
-    assert rules == written["parts"]["ensemble"]["rules"]
-    assert saved.recipe.model_dump() == load_recipe(FORMAT_3 / "recipe.yaml").model_dump()
-    assert saved.data_sha256 == part_of(mixed_run).data_sha256
-    [prediction] = load(copy).predict(["alpha nice alpha"], languages="en")
-    assert prediction.labels == {"task1": "sexist", "task2": "ideological-inequality"}
 
 
 def test_a_missing_backbone_is_named_with_its_key(train_file, mixed_recipe, tmp_path):

@@ -1,0 +1,36 @@
+backbones:
+  en: backbones/bert
+adaptation:
+  training:
+    num_train_epochs: 2
+    learning_rate: 0.001
+    bf16: false
+tasks:
+  finegrained:
+    seeds:
+    - 1
+    labels:
+    - Pay gap
+    - Threats
+    - Mansplaining
+    - Gaslighting
+    hierarchy:
+      lstm_size: 6
+      attention_size: 8
+      dropout: 0.1
+      glove: data/glove.txt
+    topic_p:
+      topics: 3
+      epochs: 2
+    cl_pred: true
+    s_det:
+      keywords:
+      - they
+    l_cor: true
+    l_unc: true
+training:
+  num_train_epochs: 6
+  learning_rate: 0.01
+  per_device_train_batch_size: 16
+  bf16: false
+  metric_for_best_model: macro_f1

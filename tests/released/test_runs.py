@@ -1,0 +1,90 @@
+"""Runs that released commits wrote still give the answers that those commits gave."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+
+from exist_ensemble import load, train
+from exist_ensemble.recipe import load_recipe
+
+HERE = Path(__file__).parent
+TRAINED = [
+    "format-1/paper",
+    "format-2/hierarchical",
+    "format-2/two-parts",
+    "format-3/fine-tuned",
+    "format-3/folds",
+    "format-3/mixed",
+    "format-4/hierarchical",
+    "format-4/later-edition",
+    "format-4/mixed",
+    "format-4/own-tasks",
+]
+EXPORT = "format-4/export"
+RECIPES = [f"{name}/recipe.yaml" for name in TRAINED]
+RECIPES += ["recipes/adaptation.yaml", "recipes/declared.yaml"]
+
+
+def read(path):
+    return json.loads(path.read_bytes())
+
+
+def assert_answers(run, name, labels=True):
+    expected = read(HERE / name / "expected.json")
+    tolerance = 0.02 if name == EXPORT else 1e-4
+    predictions = load(run).predict(
+        [row["text"] for row in expected], languages=[row["language"] for row in expected]
+    )
+    for prediction, row in zip(predictions, expected, strict=True):
+        assert prediction.language == row["language"]
+        assert not labels or prediction.labels == row["labels"], row["text"]
+        assert list(prediction.scores) == list(row["scores"])
+        for task, scores in row["scores"].items():
+            assert prediction.scores[task] == pytest.approx(scores, abs=tolerance), row["text"]
+
+
+def member_files(run):
+    """Each file's time as well as its content, since training again could give the same bytes."""
+    folders = [run / member["path"] for member in read(run / "run.json")["members"]]
+    files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in files}
+
+
+def test_every_run_is_listed_under_its_format():
+    runs = {path.parent for path in HERE.glob("format-*/*/run")}
+    assert runs == {HERE / name for name in (*TRAINED, EXPORT)}
+    for folder in runs:
+        assert folder.parent.name == f"format-{read(folder / 'run/run.json')['format_version']}"
+
+
+@pytest.mark.parametrize("name", [*TRAINED, EXPORT])
+def test_a_run_gives_its_scores(name):
+    assert_answers(HERE / name / "run", name)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_loads(name):
+    written = yaml.safe_load((HERE / name).read_bytes())
+    assert list(load_recipe(HERE / name).tasks) == list(written["tasks"])
+
+
+def test_a_declared_hierarchy_keeps_its_meaning():
+    declared = load_recipe(HERE / "recipes/declared.yaml").definitions["label_vector"]
+    assert (declared.parent.label, declared.refines.within[2]) == ("sexist", "2. derogation")
+
+
+@pytest.mark.parametrize("name", TRAINED)
+def test_training_again_keeps_the_members(name, tmp_path, monkeypatch):
+    """It is refused unless recipe and data match the saved ones. No backbone is there to train."""
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(HERE / "data", "data")
+    run = shutil.copytree(HERE / name / "run", tmp_path / "run")
+    before = member_files(run)
+    assert before
+    train(**read(HERE / name / "inputs.json"), recipe=HERE / name / "recipe.yaml", run=run)
+    assert member_files(run) == before
+    # Training fits the thresholds anew, and format 2 placed them by an earlier rule.
+    assert_answers(run, name, labels=name != "format-2/two-parts")
