@@ -17,7 +17,7 @@ def main(submission: Path, gold: Path) -> None:
         languages = np.array(pair.languages)
         groups = {str(code): np.flatnonzero(languages == code) for code in np.unique(languages)}
         groups["all"] = np.arange(len(languages))
-        result[task] = {name: intervals(pair.marking.scores, rows) for name, rows in groups.items()}
+        result[task] = {name: intervals(pair.aligned.scores, rows) for name, rows in groups.items()}
     print(json.dumps(result, indent=2))
 
 

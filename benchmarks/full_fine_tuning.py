@@ -17,14 +17,14 @@ from tempfile import TemporaryDirectory
 import typer
 
 import exist_ensemble
-import exist_ensemble.ensemble.schedule  # so that no contestant is timed importing
+import exist_ensemble.training.pipeline  # so that no contestant is timed importing
 from benchmarks.hardware import hardware
 from benchmarks.plain_trainer import train_plainly
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.data.sources import Sources
-from exist_ensemble.ensemble.plan import plan_ensemble
-from exist_ensemble.members.backbone import open_backbone
+from exist_ensemble.models.transformer.backbone import open_backbone
 from exist_ensemble.recipe import load_recipe
+from exist_ensemble.training.plan import plan_ensemble
 
 
 def main(
@@ -43,7 +43,7 @@ def main(
     with TemporaryDirectory() as folder:
         file = _english_rows(train, rows, Path(folder, "rows.csv"))
         plan = plan_ensemble(Sources(file), recipe, ["task1"])
-        open_backbone(plan.lessons[0].member.base, None)  # nor downloading
+        open_backbone(plan.splits[0].member.spec, None)  # nor downloading
 
         def ours(bf16: bool) -> None:
             with TemporaryDirectory() as run:
@@ -51,7 +51,7 @@ def main(
                 exist_ensemble.train(file, run=run, recipe="paper", overrides=overrides)
 
         contestants: dict[str, Callable[[], object]] = {
-            "plain": partial(train_plainly, plan.rows, plan.lessons[0], num_train_epochs=epochs),
+            "plain": partial(train_plainly, plan.rows, plan.splits[0], num_train_epochs=epochs),
             "ours": partial(ours, bf16=True),
             "ours_fp32": partial(ours, bf16=False),
         }

@@ -2,11 +2,12 @@
 
 import torch
 
-from exist_ensemble.members.devices import has_native_bf16, this_process
+from exist_ensemble.models.transformer.devices import has_native_bf16
+from exist_ensemble.processes import join_launch
 
 
 def hardware() -> dict[str, object]:
-    device = this_process().device
+    device = join_launch()[1]
     on_cuda = device.type == "cuda"
     return {
         "device": torch.cuda.get_device_name()

@@ -12,10 +12,10 @@ import numpy as np
 import typer
 
 from exist_ensemble.data.labelled import read_labelled
+from exist_ensemble.ensemble.calibration import cross_fitted
 from exist_ensemble.ensemble.held_out import HeldOut, read_held_out
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.ensemble.tuning import cross_fitted
 from exist_ensemble.ensemble.vote import Answers
+from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.recipe import Vote
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import overall
@@ -23,7 +23,7 @@ from exist_ensemble.tasks import ENSEMBLE, TASKS
 
 
 def main(run: Path, train: Path, resamples: int = 1000) -> None:
-    part = usable_manifest(run).parts[ENSEMBLE]
+    part = usable_manifest(run).groups[ENSEMBLE]
     data = read_labelled(train, part.recipe, list(TASKS))
     if data.sha256 != part.data_sha256 or part.recipe.holdout == "own":
         raise typer.BadParameter(f"{run} has no shared holdout from {train}.")
@@ -39,10 +39,11 @@ def main(run: Path, train: Path, resamples: int = 1000) -> None:
         ),
     }
     variants = {name: cross_fitted(held_out, vote) for name, vote in votes.items() if vote != own}
-    for base in dict.fromkeys(member.base for member in members):
-        seats = {member.seat for member in members if member.base == base}
+    for base in dict.fromkeys(member.spec for member in members):
+        voters = {member.voter for member in members if member.spec == base}
         said = {
-            t: {s: p for s, p in by.items() if s not in seats} for t, by in held_out.said.items()
+            t: {s: p for s, p in by.items() if s not in voters}
+            for t, by in held_out.probabilities.items()
         }
         variants[f"without {base.name}"] = cross_fitted(replace(held_out, said=said), own)
     as_is, every = cross_fitted(held_out, own), np.arange(len(held_out))

@@ -17,7 +17,7 @@ from transformers import (
 )
 
 from exist_ensemble.data.labelled import Row
-from exist_ensemble.members.member import Lesson
+from exist_ensemble.ensemble.member import MemberSplit
 
 BATCH_SIZE = TrainingArguments.per_device_train_batch_size
 
@@ -36,12 +36,12 @@ class _Clock(TrainerCallback):
         self.step_ends.append(time.perf_counter())
 
 
-def train_plainly(rows: Sequence[Row], lesson: Lesson, **length: int) -> Timing:
+def train_plainly(rows: Sequence[Row], split: MemberSplit, **length: int) -> Timing:
     """Load, train for `length` (epochs or steps), validate once and save."""
-    backbone = lesson.member.base.backbone
+    backbone = split.member.spec.backbone
     tokenizer = AutoTokenizer.from_pretrained(backbone)
     model = AutoModelForSequenceClassification.from_pretrained(
-        backbone, num_labels=len(lesson.member.head.classes)
+        backbone, num_labels=len(split.member.head.classes)
     )
 
     def dataset(targets: Mapping[int, int]) -> Dataset:
@@ -53,12 +53,12 @@ def train_plainly(rows: Sequence[Row], lesson: Lesson, **length: int) -> Timing:
         trainer = Trainer(
             model=model,
             args=TrainingArguments(folder, save_strategy="no", disable_tqdm=True, **length),
-            train_dataset=dataset(lesson.training),
+            train_dataset=dataset(split.training),
             processing_class=tokenizer,
             callbacks=[clock],
         )
         trainer.remove_callback(PrinterCallback)
         trainer.train()
-        validation = trainer.evaluate(dataset(lesson.validation))
+        validation = trainer.evaluate(dataset(split.validation))
         trainer.save_model()
     return Timing(clock.step_ends, validation["eval_runtime"])

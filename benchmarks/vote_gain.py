@@ -12,8 +12,8 @@ import numpy as np
 import typer
 
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.report.study import study
+from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.report.data import study
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import calibration_error
 from exist_ensemble.scoring.pairing import pair_up, task_tables
@@ -21,17 +21,17 @@ from exist_ensemble.scoring.pairing import pair_up, task_tables
 
 def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
     pairs = pair_up(task_tables(submission), gold, {}, Layout())
-    task1, task2 = pairs["task1"].marking, pairs["task2"].marking
+    task1, task2 = pairs["task1"].aligned, pairs["task2"].aligned
     found = study(run, usable_manifest(run), [gold], Layout())
     truth = task1.gold.hard.argmax(axis=1)
     members_right = {  # NaN in a language that the member does not cover
-        seat: np.where(np.isnan(said[:, 0]), np.nan, said.argmax(axis=1) == truth)
-        for seat, said in found.said["task1"].items()
+        voter: np.where(np.isnan(said[:, 0]), np.nan, said.argmax(axis=1) == truth)
+        for voter, said in found.probabilities["task1"].items()
     }
     mean_member = np.nanmean(list(members_right.values()), axis=0)
     answers = {
         name: (each.predicted.soft[each.predicted.hard], each.gold.hard[each.predicted.hard])
-        for name, each in found.markings.items()
+        for name, each in found.aligned.items()
     }
 
     def statistics(rows: Rows) -> dict[str, float]:
@@ -53,8 +53,8 @@ def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None
     result = {group: intervals(statistics, rows, resamples) for group, rows in groups.items()}
     members = {
         language: {
-            seat: round(float(right[groups[language]].mean()), 4)
-            for seat, right in members_right.items()
+            voter: round(float(right[groups[language]].mean()), 4)
+            for voter, right in members_right.items()
             if not np.isnan(right[groups[language][0]])
         }
         for language in np.unique(found.languages).tolist()

@@ -20,9 +20,9 @@ import typer
 from benchmarks.hardware import hardware
 from benchmarks.plain_trainer import BATCH_SIZE, train_plainly
 from exist_ensemble.data.sources import Sources
-from exist_ensemble.ensemble.plan import Plan, plan_ensemble
-from exist_ensemble.members.member import Lesson
+from exist_ensemble.ensemble.member import MemberSplit
 from exist_ensemble.recipe import load_recipe
+from exist_ensemble.training.plan import Plan, plan_ensemble
 
 WARM_UP_STEPS = 3
 
@@ -39,9 +39,9 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
     peak_kib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss  # as Linux counts it
 
     plan = plan_ensemble(Sources(train), load_recipe(recipe), ["task1", "task2"])
-    kinds: dict[str, list[Lesson]] = {}
-    for lesson in (each for each in plan.lessons if not each.member.base.is_ngrams):
-        kinds.setdefault(f"{lesson.member.serves[-1]}/{lesson.member.base.name}", []).append(lesson)
+    kinds: dict[str, list[MemberSplit]] = {}
+    for split in (each for each in plan.splits if not each.member.spec.is_ngrams):
+        kinds.setdefault(f"{split.member.serves[-1]}/{split.member.spec.name}", []).append(split)
     plain = {
         kind: round(len(ls) * _plain_seconds(plan, ls[0], steps)) for kind, ls in kinds.items()
     }
@@ -56,17 +56,17 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
     print(json.dumps(hardware() | result, indent=2))
 
 
-def _plain_seconds(plan: Plan, lesson: Lesson, steps: int) -> float:
-    validated = dict(islice(lesson.validation.items(), steps * BATCH_SIZE))
+def _plain_seconds(plan: Plan, split: MemberSplit, steps: int) -> float:
+    validated = dict(islice(split.validation.items(), steps * BATCH_SIZE))
     timing = train_plainly(
         plan.rows,
-        replace(lesson, validation=validated),
+        replace(split, validation=validated),
         max_steps=WARM_UP_STEPS + steps,
     )
     step = (timing.step_ends[-1] - timing.step_ends[WARM_UP_STEPS - 1]) / steps
-    epoch = step * math.ceil(len(lesson.training) / BATCH_SIZE)
-    validation = timing.validation_seconds * len(lesson.validation) / len(validated)
-    return (epoch + validation) * lesson.member.training.num_train_epochs
+    epoch = step * math.ceil(len(split.training) / BATCH_SIZE)
+    validation = timing.validation_seconds * len(split.validation) / len(validated)
+    return (epoch + validation) * split.member.training.num_train_epochs
 
 
 if __name__ == "__main__":

@@ -3,10 +3,27 @@
 These five names are the public API. Every submodule is private.
 """
 
-from exist_ensemble.ensemble.model import load
-from exist_ensemble.ensemble.training import train
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from exist_ensemble.errors import ExistError
 from exist_ensemble.prediction import Prediction
-from exist_ensemble.scoring.evaluation import evaluate
+
+if TYPE_CHECKING:
+    from exist_ensemble.inference.model import load
+    from exist_ensemble.scoring.evaluation import evaluate
+    from exist_ensemble.training.train import train
 
 __all__ = ["ExistError", "Prediction", "evaluate", "load", "train"]
+# Imported on first use, so that prediction never pays for training's imports.
+_HOMES = {"evaluate": "scoring.evaluation", "load": "inference.model", "train": "training.train"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

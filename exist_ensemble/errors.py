@@ -1,9 +1,13 @@
 """The one error that users see, and the phrases its messages share."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+
+# torch, onnxruntime and safetensors each have their own words for it, and no class in common.
+_OUT_OF_MEMORY = re.compile(r"out of memory|allocate memory|not enough memory|bad_alloc", re.I)
 
 
 class ExistError(Exception):
@@ -33,6 +37,17 @@ def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, then those that it was raised from."""
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
+
+
 @contextmanager
 def needing_extra(extra: str, what: str) -> Iterator[None]:
     """Report a failed import as an optional dependency that is not installed."""
@@ -49,7 +64,11 @@ def accessing(path: Path, verb: str) -> Iterator[None]:
     """Report the system's refusal to `verb` a path as the user's to fix."""
     try:
         yield
-    except OSError as error:
-        raise ExistError(
-            f"Cannot {verb} {path}: {error.strerror or error}. Check the path and its permissions."
-        ) from error
+    except Exception as error:
+        # safetensors and tokenizers pass on the system's refusals in Rust's words.
+        if isinstance(error, OSError) or re.search(r"\(os error \d+\)$", str(error)):
+            cause = getattr(error, "strerror", None) or first_line(error)
+            raise ExistError(
+                f"Cannot {verb} {path}: {cause}. Check the path, its permissions and its disk."
+            ) from error
+        raise

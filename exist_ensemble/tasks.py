@@ -70,9 +70,9 @@ EDITIONS = {2021: TASKS, 2022: TASKS, 2023: LATER_TASKS, 2024: LATER_TASKS, 2025
 
 FINEGRAINED = "finegrained"  # in no edition, because its recipe or its data sets its labels
 ENSEMBLE = "ensemble"
-PARTS = (ENSEMBLE, FINEGRAINED)
+GROUPS = (ENSEMBLE, FINEGRAINED)
 """A run's groups of tasks that are trained together, each from its own recipe and data."""
 
 
-def part_of(task: str) -> str:
+def group_of(task: str) -> str:
     return FINEGRAINED if task == FINEGRAINED else ENSEMBLE

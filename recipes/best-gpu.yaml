@@ -9,9 +9,12 @@ members:
   twitter-roberta:
     backbone: cardiffnlp/twitter-roberta-large-2022-154m
     languages: [en]
+    normalisation: {url: http, merge_mentions: false} # as in its pretraining
   robertuito:
     backbone: pysentimiento/robertuito-base-uncased
     languages: [es]
+    normalisation: # as in its pretraining
+      {mention: "@usuario", url: url, merge_mentions: false, hashtag: hashtag, emoji_names: es}
     training: {learning_rate: 3.0e-5}
   beto:
     backbone: dccuchile/bert-base-spanish-wwm-cased

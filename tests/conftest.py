@@ -2,6 +2,7 @@ import json
 import socket
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
 import yaml
@@ -9,7 +10,9 @@ from hypothesis import settings
 
 import exist_ensemble
 from exist_ensemble import cli
+from exist_ensemble.models import KINDS
 from exist_ensemble.progress import log
+from tests import counting
 from tests.tiny import annotated_tweets, keyword_rows, save_backbone, write_json, write_rows
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -173,6 +176,27 @@ def later_run(tmp_path_factory, tweets, joint_recipe):
     """The three tasks of 2023 on, learned from vote shares."""
     run, soft = tmp_path_factory.mktemp("run"), {"soft_labels": True}
     return exist_ensemble.train(tweets, recipe=joint_recipe, run=run, overrides=soft)
+
+
+@pytest.fixture
+def counted(monkeypatch, train_file, tmp_path):
+    """Train, or resume, a run of `tests.counting`'s kind."""
+    monkeypatch.setitem(KINDS, "counting", "tests.counting:Counting")
+    monkeypatch.setattr(counting, "calls", defaultdict(list))
+    monkeypatch.setattr(counting, "hooks", {})
+    values = {
+        "members": {"keywords": {"backbone": "counting", "languages": ["en", "es"]}},
+        "tasks": {"task1": {}, "task2": {}},
+        "holdout": "common",
+    }
+
+    def call(overrides=None, file=train_file, **options):
+        (folder := tmp_path / "counted").mkdir(exist_ok=True)
+        (recipe := folder / "recipe.yaml").write_text(yaml.safe_dump(values))
+        options = {"run": folder / "run", "recipe": recipe, "overrides": overrides} | options
+        return exist_ensemble.train(file, **options)
+
+    return call
 
 
 @pytest.fixture

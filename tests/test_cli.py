@@ -1,6 +1,8 @@
 import json
 import os
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -123,3 +125,18 @@ def test_a_terminal_shows_a_bar_with_the_member_epoch_and_time_left(english_file
     assert done.stdout == f"{tmp_path}\n"
     bars = [line for line in done.stderr.splitlines() if "%" in line]
     assert any("task2/en/seed-1 epoch 10/10" in bar and "left" in bar for bar in bars)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+@pytest.mark.parametrize("arguments", [["recipes"], ["--help"]])
+def test_a_full_disk_on_standard_output_gives_one_message(arguments):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*COMMAND, *arguments], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (2, b"Error: Cannot write: No space left on device.\n")
+
+
+@pytest.mark.parametrize("library", ["typer", "safetensors"])
+def test_ctrl_c_during_start_up_gives_one_message(tmp_path, library):
+    (tmp_path / f"{library}.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    done = subprocess.run([*COMMAND, "train", "--run", "r"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"Interrupted.\n")

@@ -57,6 +57,9 @@ def save_backbone(folder, model_type="bert", head=False, layers=2, masked=False)
         max_position_embeddings=POSITIONS,
         pad_token_id=1,
         initializer_range=0.1,
+        **dict.fromkeys(["bos_token_id", "cls_token_id", "eos_token_id", "sep_token_id"], 0)
+        if model_type == "modernbert"
+        else {},
         **{"hidden_dim" if model_type == "distilbert" else "intermediate_size": 64},
     )
     torch.manual_seed(0)

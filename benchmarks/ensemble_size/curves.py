@@ -17,21 +17,21 @@ from matplotlib.figure import Figure
 from benchmarks.ensemble_size.train import SECONDS_FILE
 from exist_ensemble.data.labelled import read_labelled
 from exist_ensemble.ensemble.held_out import read_held_out
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.members.member import Member
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.report.figures import STYLE
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 
 
 def main(train: Path, run: Path, image: Path) -> None:
-    part = usable_manifest(run).parts[ENSEMBLE]
+    part = usable_manifest(run).groups[ENSEMBLE]
     members, rows = part.members_of(TASKS), read_labelled(train, part.recipe, list(TASKS)).own
     held_out = read_held_out(run, members, list(TASKS.values()), rows)
     seconds = json.loads((run / SECONDS_FILE).read_text())
 
     def right(voters: tuple[Member, ...]) -> np.ndarray:
-        said = np.mean([held_out.said["task1"][member.seat] for member in voters], axis=0)
+        said = np.mean([held_out.probabilities["task1"][member.voter] for member in voters], axis=0)
         return said.argmax(axis=1) == held_out.gold["task1"]
 
     def point(pool: list[Member], size: int, shares_layers: bool) -> dict[str, Any]:
@@ -45,14 +45,14 @@ def main(train: Path, run: Path, image: Path) -> None:
         scores = intervals(statistics, np.arange(len(held_out)))
         return {"members": size, "minutes": round(cost / 60, 1), **scores}
 
-    seeds = [member for member in members if member.base == members[0].base]
+    seeds = [member for member in members if member.spec == members[0].spec]
     mixed = [member for member in members if member.seed == members[0].seed]
     curves = {
         name: [point(pool, size, pool is seeds) for size in range(1, len(pool) + 1)]
         for name, pool in (("Seeds of MiniLM", seeds), ("Mixed backbones", mixed))
     }
     _plot(curves, image)
-    singles = {member.seat: round(float(right((member,)).mean()), 4) for member in members}
+    singles = {member.voter: round(float(right((member,)).mean()), 4) for member in members}
     print(json.dumps({"rows": len(held_out), "alone": singles, **curves}, indent=2))
 
 

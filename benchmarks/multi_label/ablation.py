@@ -18,10 +18,10 @@ from benchmarks.multi_label.baselines import BASELINES, Split
 from benchmarks.multi_label.sets import Rows, read_rows, write_rows
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.unlabelled import shortest
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.ensemble.predictor import Predictor
-from exist_ensemble.finegrained.thresholds import Floats, label_sets
-from exist_ensemble.members.batches import TOKENS_PER_BATCH, inference_batches
+from exist_ensemble.ensemble.thresholds import Floats, label_sets
+from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.inference.predictor import Predictor
+from exist_ensemble.models.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Unlabelled, load_recipe
 from exist_ensemble.scoring.metrics import LabelSets, of_label_sets

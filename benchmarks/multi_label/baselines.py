@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import LinearSVC
 
-from exist_ensemble.finegrained.thresholds import label_sets
+from exist_ensemble.ensemble.thresholds import label_sets
 from exist_ensemble.scoring.metrics import LabelSets, of_label_sets
 
 

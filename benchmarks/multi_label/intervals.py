@@ -13,8 +13,8 @@ from exist_ensemble.tasks import FINEGRAINED
 
 
 def main(predictions: Path, gold: Path, resamples: int = 1000) -> None:
-    marking = pair_up(task_tables(predictions), gold, {}, Layout())[FINEGRAINED].marking
-    result = intervals(marking.scores, np.arange(len(marking)), resamples)
+    aligned = pair_up(task_tables(predictions), gold, {}, Layout())[FINEGRAINED].aligned
+    result = intervals(aligned.scores, np.arange(len(aligned)), resamples)
     print(json.dumps(result, indent=2))
 
 

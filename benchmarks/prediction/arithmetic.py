@@ -12,22 +12,22 @@ import torch
 from torch import nn
 
 from exist_ensemble.data.posts import Post
-from exist_ensemble.ensemble.hearing import Need
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.ensemble.predictor import Predictor
-from exist_ensemble.members.devices import prediction_precision, this_process
-from exist_ensemble.members.layers import Lower, Upper
-from exist_ensemble.members.packing import PackedLinear
+from exist_ensemble.ensemble.early_exit import Need
+from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.models.transformer.devices import device_for, precision
+from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers
+from exist_ensemble.models.transformer.packing import PackedLinear
 from exist_ensemble.tasks import ENSEMBLE
 
 
 def share_of_peak(run: Path, posts: Sequence[Post]) -> dict[str, float]:
-    manifest, device = usable_manifest(run), this_process().device
-    predictor, operations, real = Predictor(run, manifest), [], [1.0]
+    recipe = (manifest := usable_manifest(run)).groups[ENSEMBLE].recipe
+    predictor, operations, real = Predictor(run, manifest, Resources()), [], [1.0]
     list(predictor.predict(posts[:: max(1, len(posts) // 8)]))  # loads the members
 
     def count(module: nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        if isinstance(module, Lower | Upper):
+        if isinstance(module, FrozenLayers | TrainableLayers):
             real[0] = inputs[1].float().mean().item()
         elif isinstance(module, nn.Linear | PackedLinear):
             is_padded = inputs[0].ndim == 3 and inputs[0].shape[1] > 1
@@ -37,7 +37,7 @@ def share_of_peak(run: Path, posts: Sequence[Post]) -> dict[str, float]:
         start = time.perf_counter()
         list(predictor.predict(posts, need=Need.LABELS))
         reached = sum(operations) / (time.perf_counter() - start) / 1e9
-    peak = _peak(device, prediction_precision(device, manifest.parts[ENSEMBLE].recipe.allows_bf16))
+    peak = _peak(device_for(recipe), precision(recipe, predicting=True))
     return {"gflops": round(reached), "peak_gflops": round(peak), "share": round(reached / peak, 2)}
 
 

@@ -17,18 +17,18 @@ from transformers import PreTrainedTokenizerBase, pipeline
 
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
-from exist_ensemble.ensemble.manifest import read_manifest
+from exist_ensemble.run.manifest import read_manifest
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 
 BATCH = 32
 
 
 def main(run: Path, file: Path, thin: int) -> None:
-    part, posts = read_manifest(run).parts[ENSEMBLE], posts_of(read_input(file))
+    part, posts = read_manifest(run).groups[ENSEMBLE], posts_of(read_input(file))
     texts = [normalise(post.text, part.recipe.normalisation) for post in posts]
     lead, saved = [0] * len(posts), 0.0  # of sexist votes over the others
-    for member in (member for member in part.members_of(TASKS) if not member.base.is_ngrams):
-        rows = [row for row, post in enumerate(posts) if post.language in member.base.languages]
+    for member in (member for member in part.members_of(TASKS) if member.spec.kind != "tf-idf"):
+        rows = [row for row, post in enumerate(posts) if post.language in member.spec.languages]
         if not (rows := [row for row in rows if "task1" in member.serves or lead[row] > 0]):
             continue
         batches = [[texts[r] for r in rows[at : at + BATCH]] for at in range(0, len(rows), BATCH)]

@@ -16,10 +16,10 @@ from torch.overrides import TorchFunctionMode
 
 from exist_ensemble.data.labels import read_labels
 from exist_ensemble.data.posts import Post
-from exist_ensemble.ensemble.hearing import Need
-from exist_ensemble.ensemble.model import usable_manifest
-from exist_ensemble.ensemble.predictor import Predictor
-from exist_ensemble.members import devices, panel
+from exist_ensemble.ensemble.early_exit import Need
+from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.models.transformer import runtime
 from exist_ensemble.scoring.pairing import task_tables
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 
@@ -33,14 +33,13 @@ def agreement(run: Path, posts: Sequence[Post], submission: Path, most: int) -> 
     posts = [post for post in posts if post.id in submitted["task1"]]
     posts = posts[:: -(-len(posts) // most)]
     manifest = usable_manifest(run)
-    allows_half = manifest.parts[ENSEMBLE].recipe.allows_bf16
-    own = devices.prediction_precision(devices.this_process().device, allows_half)
+    own = runtime.precision(manifest.groups[ENSEMBLE].recipe, predicting=True)
     other = torch.bfloat16 if (simulated := own == torch.float32) else torch.float32
-    with patch.object(devices, "prediction_precision", return_value=other), ExitStack() as stack:
+    with patch.object(runtime, "precision", return_value=other), ExitStack() as stack:
         if simulated:
-            stack.enter_context(patch.object(panel, "pack"))
+            stack.enter_context(patch.object(runtime, "pack"))
             stack.enter_context(_WideProducts())
-        answers = list(Predictor(run, manifest).predict(posts, need=Need.LABELS))
+        answers = list(Predictor(run, manifest, Resources()).predict(posts, need=Need.LABELS))
     shares: dict[str, object] = {"posts": len(posts), "simulated": simulated}
     for name, labels in submitted.items():
         pairs = zip(posts, answers, strict=True)

@@ -1,43 +1,34 @@
 """The command line: arguments in, one call, text out."""
 
-import io
-import logging
+import os
 import sys
 
-import typer
-
-from exist_ensemble.cli.analysis import evaluate, report
-from exist_ensemble.cli.predicting import export, predict
-from exist_ensemble.cli.training import distil, recipes, train
-from exist_ensemble.errors import ExistError
-from exist_ensemble.progress import console, log
-
-app = typer.Typer(
-    help="Detect and categorise sexism in English and Spanish posts.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (train, predict, evaluate, report, distil, export, recipes):
-    app.command()(command)
+from exist_ensemble.errors import ExistError, causes, is_out_of_memory
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be beyond the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
-    log.addHandler(_ConsoleHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
     try:
-        app(prog_name="exist-ensemble")
-    except ExistError as error:
-        console.print(f"Error: {error}")
-        sys.exit(2)
+        try:
+            from exist_ensemble.cli.app import run  # here, where Ctrl-C is caught
+
+            run()
+        finally:
+            sys.stdout.flush()
+    except BaseException as error:
+        # A library that is interrupted while it is imported may report that as another error.
+        if any(isinstance(each, KeyboardInterrupt) for each in causes(error)):
+            _exit("Interrupted.", 130)
+        if isinstance(error, ExistError):
+            _exit(f"Error: {error}")
+        if isinstance(error, OSError):
+            if sys.stdout is sys.__stdout__:  # or Python would try its unwritten text again
+                os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            _exit(f"Error: {error.filename or 'Cannot write'}: {error.strerror or error}.")
+        if isinstance(error, Exception) and is_out_of_memory(error):
+            _exit("Error: There is too little memory. Close other programs.")
+        raise
 
 
-class _ConsoleHandler(logging.Handler):
-    """Prints above a progress bar instead of through it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        console.print(record.getMessage())
+def _exit(message: str, status: int = 2) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)

@@ -11,10 +11,9 @@ import typer
 import exist_ensemble
 from exist_ensemble.cli.options import Columns, File, Run, Where, layout_of
 from exist_ensemble.cli.printing import explained, print_table, readable
-from exist_ensemble.ensemble import explanation
-from exist_ensemble.ensemble.export import export as export_run
-from exist_ensemble.ensemble.predict_file import Options, predict_file
 from exist_ensemble.errors import ExistError
+from exist_ensemble.inference import explanation
+from exist_ensemble.inference.files import Options, predict_file
 
 
 def predict(
@@ -82,6 +81,8 @@ def export(
     file: File = None,
 ) -> None:
     """Write a run as int8 ONNX, and check on FILE that it agrees with its source."""
+    from exist_ensemble.training.export import export as export_run
+
     print_table("agreement", export_run(run.expanduser(), out.expanduser(), file))
     print(out)
 

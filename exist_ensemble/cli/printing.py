@@ -6,7 +6,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from exist_ensemble.ensemble.explanation import Explanation
+from exist_ensemble.inference.explanation import Explanation
 from exist_ensemble.prediction import Prediction, named
 
 _MOST_COLUMNS = 6  # that fit in 80

@@ -16,7 +16,6 @@ from exist_ensemble.cli.options import (
     layout_of,
     overrides_of,
 )
-from exist_ensemble.ensemble import distillation
 from exist_ensemble.recipe import BUNDLED, recipe_text
 
 
@@ -89,6 +88,8 @@ def distil(
     where: Where = None,
 ) -> None:
     """Train one small model on a run's probabilities."""
+    from exist_ensemble.training import distillation
+
     distillation.distil(
         run.expanduser(),
         texts,

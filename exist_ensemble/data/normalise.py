@@ -3,6 +3,7 @@
 import html
 import re
 import unicodedata
+from functools import partial
 
 from exist_ensemble.recipe import Normalisation
 
@@ -14,6 +15,8 @@ _MENTIONS = re.compile(r"(?<!\w)@\w+(?:\s*@\w+)*")
 # Without the semicolon, `html.unescape` would read the "&not" of "black&not white" as an entity.
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _HALF_EMOJI = re.compile("[\ud800-\udfff]")  # JSON can hold these; tokenisers cannot
+_HASHTAG = re.compile(r"(?<!\w)#(\d*[^\W\d]\w*)")
+_CAMEL = re.compile(r"(?<=[a-záéíóúñ\d])(?=[A-ZÁÉÍÓÚÑ])|_")
 WORDS_ONLY = Normalisation(mention="", url="")
 
 
@@ -23,7 +26,15 @@ def normalise(text: str, rules: Normalisation) -> str:
     text = unicodedata.normalize("NFC", text)
     mention = _MENTIONS if rules.merge_mentions else _MENTION
     pieces = (mention.sub(lambda _: rules.mention, piece) for piece in _URL.split(text))
-    return " ".join(f" {rules.url} ".join(pieces).split())
+    text = f" {rules.url} ".join(pieces)
+    if rules.hashtag is not None:
+        text = _HASHTAG.sub(lambda tag: f"{rules.hashtag} {_CAMEL.sub(' ', tag[1])}", text)
+    if rules.emoji_names:
+        from emoji import demojize, replace_emoji
+
+        name = partial(demojize, delimiters=(" emoji ", " emoji "), language=rules.emoji_names)
+        text = replace_emoji(text, lambda emoji, _: name(emoji).replace("_", " "))
+    return " ".join(text.split())
 
 
 def wording(text: str) -> str:

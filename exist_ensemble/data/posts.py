@@ -16,7 +16,7 @@ from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
 _COLUMNS = ("text", "id", "language", "test_case")
 _SAMPLE = Path(__file__).with_name("sample")
 SAMPLES = {ENSEMBLE: _SAMPLE, FINEGRAINED: _SAMPLE / FINEGRAINED}
-"""Each part's folder with a `train.tsv` and a `test.tsv`."""
+"""Each group's folder with a `train.tsv` and a `test.tsv`."""
 SAMPLE_NOTICE = (
     "Using the bundled sample. It is model-written and model-labelled, so its scores say nothing "
     "about real posts."

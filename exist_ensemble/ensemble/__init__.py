@@ -1,1 +1,1 @@
-"""Many members: the run folder, its training, the vote and the cascade."""
+"""Probabilities to answers, in numpy alone: the vote, the cascade and their calibration."""

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, PositiveFloat
 
-from exist_ensemble.finegrained.thresholds import label_sets
-from exist_ensemble.members.head import TINY, softmax
+from exist_ensemble.ensemble.head import TINY, softmax
+from exist_ensemble.ensemble.thresholds import label_sets
 from exist_ensemble.tasks import Task
 
 Indices = NDArray[np.intp]
@@ -56,26 +56,26 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Poll:
-    """What one language's members say about some rows."""
+class MemberProbabilities:
+    """Those of one language's members, for some rows."""
 
     language: str
-    seats: Sequence[str]
-    """Each member's. The members for a seat's folds share its weight."""
+    voters: Sequence[str]
+    """Each member's. The members for a voter's folds share its weight."""
     probabilities: Probabilities
     """Members x rows x the task's classes."""
     multi_label: bool = False
 
 
 class Rule(BaseModel):
-    """How a task's poll becomes answers. Tuples follow the task's classes."""
+    """How members' probabilities become a task's answers. Tuples follow its classes."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     majority: bool
     """Whether the members' own answers decide. Otherwise the scores do."""
     weights: dict[str, dict[str, float]] = {}
-    """By language and seat. Without them, seats count equally."""
+    """By language and voter. Without them, voters count equally."""
     temperature: PositiveFloat = 1
     biases: tuple[float, ...] = ()
     thresholds: tuple[PositiveFloat, ...] = ()
@@ -84,21 +84,21 @@ class Rule(BaseModel):
     In a multi-label task, every class that reaches its threshold does.
     """
 
-    def pooled(self, poll: Poll) -> Probabilities:
-        weights = self.weights.get(poll.language)
-        by_member = [weights[seat] for seat in poll.seats] if weights else None
-        return np.average(poll.probabilities, axis=0, weights=by_member)
+    def pooled(self, members: MemberProbabilities) -> Probabilities:
+        weights = self.weights.get(members.language)
+        by_member = [weights[voter] for voter in members.voters] if weights else None
+        return np.average(members.probabilities, axis=0, weights=by_member)
 
-    def answers(self, poll: Poll) -> Answers:
-        scores = self.pooled(poll)
-        if poll.multi_label:
+    def answers(self, members: MemberProbabilities) -> Answers:
+        scores = self.pooled(members)
+        if members.multi_label:
             return Answers(
                 label_sets(scores, np.array(self.thresholds or 0.5)).astype(np.intp), scores
             )
         if self.biases:
             scores = calibrated(scores, self.temperature, self.biases)
         if self.majority:
-            return Answers(majority_vote(poll.probabilities), scores)
+            return Answers(majority_vote(members.probabilities), scores)
         return Answers((scores / (self.thresholds or 1)).argmax(axis=1), scores)
 
     def with_threshold(self, threshold: float) -> "Rule":

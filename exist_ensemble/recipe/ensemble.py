@@ -5,11 +5,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from exist_ensemble.recipe.sections import Count, LanguageCode, Section, TaskRecipe, Text
+from exist_ensemble.recipe.sections import (
+    Count,
+    LanguageCode,
+    Normalisation,
+    Section,
+    TaskRecipe,
+    Text,
+)
 
 MemberName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # it names a folder
-NGRAMS = "tf-idf"
-"""The `backbone` of a member that has no encoder."""
 
 
 def _one_or_more(value: object) -> object:
@@ -30,6 +35,7 @@ class MemberRecipe(TaskRecipe):
     trained_layers: Count | None = None
     layers: Count | None = None
     """How many of the backbone's layers to keep, from the bottom. By default, all."""
+    normalisation: Normalisation | None = None
 
 
 class Vote(Section):

@@ -14,11 +14,7 @@ from exist_ensemble.recipe.sections import (
     TaskRecipe,
     as_label,
 )
-from exist_ensemble.taxonomies import (
-    FROM_DATA,
-    TAXONOMIES,
-    check_label_set,
-)
+from exist_ensemble.taxonomies import FROM_DATA, TAXONOMIES, check_label_set
 
 UpToOne = Annotated[float, Field(ge=0, le=1)]
 

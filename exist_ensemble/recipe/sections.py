@@ -1,6 +1,6 @@
 """The sections of a recipe that apply to any task."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -33,6 +33,10 @@ class Section(BaseModel):
                 raise ValueError(f"unknown key {key!r}. {expected(str(key), cls.model_fields)}")
         return values
 
+    def over(self, shared: Self) -> Self:
+        """The `shared` settings, but for those that were set here."""
+        return shared.model_copy(update=self.model_dump(exclude_unset=True))
+
 
 class Training(Section):
     """The `TrainingArguments` that a recipe may set.
@@ -58,19 +62,20 @@ class Training(Section):
     label_smoothing_factor: Share = 0.0
     metric_for_best_model: Literal["accuracy", "macro_f1"] | None = "accuracy"
     """None keeps the last epoch."""
-    bf16: bool = True  # this and tf32 apply only where the hardware has them
+    bf16: bool = True  # this, tf32 and use_mps_device apply only where the hardware has them
     tf32: bool = True
+    use_mps_device: bool = False
     full_determinism: bool = False
-
-    def over(self, shared: "Training") -> "Training":
-        """The `shared` settings, but for those that were set here."""
-        return shared.model_copy(update=self.model_dump(exclude_unset=True))
 
 
 class Normalisation(Section):
     mention: str = "@user"
     url: str = "URL"
     merge_mentions: bool = False
+    hashtag: str | None = None
+    """With this word, `#DíaFeliz` becomes the word and `Día Feliz`."""
+    emoji_names: Literal["en", "es"] | None = None
+    """With a language, an emoji becomes its name between two `emoji`s."""
 
 
 class Unlabelled(Section):

@@ -1,4 +1,4 @@
-"""A whole recipe, and the parts that it is trained in."""
+"""A whole recipe, and the groups of tasks that it is trained in."""
 
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -19,7 +19,7 @@ from exist_ensemble.recipe.sections import (
     Training,
     Unlabelled,
 )
-from exist_ensemble.tasks import EDITIONS, FINEGRAINED, TASKS, Task, part_of
+from exist_ensemble.tasks import EDITIONS, FINEGRAINED, TASKS, Task, group_of
 
 _NOT_TASKS = ("id", "text", "language", "test_case")
 _ENSEMBLE_KEYS = {
@@ -131,6 +131,7 @@ class Recipe(Section):
             self.members[name] = member.model_copy(
                 update={key: inherited[key] for key in inherited.keys() - member.model_fields_set}
                 | {"tasks": served, "training": member.training.over(last.training)}
+                | {"normalisation": (own := member.normalisation) and own.over(self.normalisation)}
             )
         return self
 
@@ -172,8 +173,12 @@ class Recipe(Section):
         """Whether the work that tasks share, the frozen layers and prediction, may use bf16."""
         return all(task.training.bf16 for task in (*self.tasks.values(), *self.members.values()))
 
-    def part(self, name: str) -> "Recipe":
-        """The recipe with only that part's tasks."""
-        tasks = {task: settings for task, settings in self.tasks.items() if part_of(task) == name}
+    @property
+    def asks_for_mps(self) -> bool:
+        return any(task.training.use_mps_device for task in self.tasks.values())
+
+    def group(self, name: str) -> "Recipe":
+        """The recipe with only that group's tasks."""
+        tasks = {task: settings for task, settings in self.tasks.items() if group_of(task) == name}
         unused = _ENSEMBLE_KEYS if name == FINEGRAINED else {}
         return self.model_copy(update={"tasks": tasks, **unused})

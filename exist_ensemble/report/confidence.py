@@ -6,17 +6,17 @@ import numpy as np
 
 from exist_ensemble.report import figures
 from exist_ensemble.report.blocks import Block, Chart, Grid
-from exist_ensemble.report.study import Study
-from exist_ensemble.scoring.marking import Marking
+from exist_ensemble.report.data import ReportData
+from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.metrics import by_label, calibration_error, confidence_bins
 
 _THRESHOLDS = np.arange(1, 100) / 100
 _FEWEST_IN_A_BIN = 5
 
 
-def confidence(study: Study, marking: Marking) -> Iterator[Block]:
-    task, rows = marking.task, marking.labelled(study.rows)
-    gold, said = marking.gold.hard[rows], marking.predicted
+def confidence(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
+    task, rows = aligned.task, aligned.labelled(data.rows)
+    gold, said = aligned.gold.hard[rows], aligned.predicted
     answered = said.hard[rows]
     stated, right = said.soft[rows][answered], gold[answered]
     if len(right):

@@ -5,19 +5,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from exist_ensemble.members.member import TOPICS_FILE, opening
+from exist_ensemble.models.finegrained import TOPICS_FILE
 from exist_ensemble.report import figures
 from exist_ensemble.report.blocks import Block, Chart, Grid
-from exist_ensemble.report.study import Study
-from exist_ensemble.scoring.marking import Marking
+from exist_ensemble.report.data import ReportData
+from exist_ensemble.run.member_files import opening
+from exist_ensemble.scoring.aligned import AlignedLabels
 
 
-def confusions(study: Study, marking: Marking) -> Iterator[Block]:
-    task, rows = marking.task, marking.labelled(study.rows)
+def confusions(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
+    task, rows = aligned.task, aligned.labelled(data.rows)
     if task.multi_label:
-        yield from _label_sets(study, marking)
+        yield from _label_sets(data, aligned)
         return
-    gold, predicted = marking.gold.hard[rows].astype(int), marking.predicted.hard[rows].astype(int)
+    gold, predicted = aligned.gold.hard[rows].astype(int), aligned.predicted.hard[rows].astype(int)
     counts = gold.T @ predicted
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     yield Chart(
@@ -41,9 +42,9 @@ def confusions(study: Study, marking: Marking) -> Iterator[Block]:
     )
 
 
-def _label_sets(study: Study, marking: Marking) -> Iterator[Block]:
-    task = marking.task
-    gold = marking.gold.hard[:, task.first_class :].astype(int)
+def _label_sets(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
+    task = aligned.task
+    gold = aligned.gold.hard[:, task.first_class :].astype(int)
     shares = (gold.T @ gold) / np.maximum(gold.sum(axis=0)[:, None], 1)
     np.fill_diagonal(shares, np.nan)
     yield Chart(
@@ -51,14 +52,14 @@ def _label_sets(study: Study, marking: Marking) -> Iterator[Block]:
         "Of the posts with the row's gold label, the percentage that have the column's too.",
         figures.heatmap(100 * shares, shares, task.classes),
     )
-    classes = sorted(marking.by_class(study.rows).items(), key=lambda item: -item[1]["rows"])
+    classes = sorted(aligned.by_class(data.rows).items(), key=lambda item: -item[1]["rows"])
     labels, own = zip(*classes, strict=True)
     yield Chart(
         "f1-by-frequency",
         "F1 by label, from the most frequent down, with each label's number of posts.",
         figures.bars(labels, [each["f1"] for each in own], [f"{e['rows']:,}" for e in own], "F1"),
     )
-    first = study.run / study.manifest.members_of([task.name])[0].path
+    first = data.run / data.manifest.members_of([task.name])[0].path
     if (first / TOPICS_FILE).is_file():
         with opening(first):
             topics = json.loads((first / TOPICS_FILE).read_bytes())

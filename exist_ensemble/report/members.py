@@ -4,48 +4,53 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from exist_ensemble.ensemble.vote import Poll, Probabilities, Rule
+from exist_ensemble.ensemble.vote import MemberProbabilities, Probabilities, Rule
 from exist_ensemble.report import figures
 from exist_ensemble.report.blocks import Block, Chart, Grid
-from exist_ensemble.report.study import Study
+from exist_ensemble.report.data import ReportData
+from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.bootstrap import Rows
-from exist_ensemble.scoring.marking import Marking
 from exist_ensemble.scoring.metrics import LabelSets, f1
 
 _SUBSETS = 50  # drawn for each size
 
 
-def members(study: Study, marking: Marking) -> Iterator[Block]:
+def members(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
     """On the posts to which the task truly applies, so that its parent's errors play no part."""
-    task, said, rule = marking.task, study.said[marking.task.name], study.rule(marking.task)
-    gold = marking.gold.hard[:, task.first_class :]
+    task = aligned.task
+    by_voter, rule = data.probabilities[task.name], data.rule(task)
+    gold = aligned.gold.hard[:, task.first_class :]
     applies, metric = gold.any(axis=1), "Instance F1" if task.multi_label else "Accuracy"
-    if len(said) < 2 or not applies.any():
+    if len(by_voter) < 2 or not applies.any():
         return
     # Weights, calibration and thresholds were fitted to the whole ensemble.
     plain = rule if task.multi_label else Rule(majority=rule.majority)
 
-    def chosen(seats: Sequence[str], rows: Rows, by: Rule = plain, language: str = "") -> LabelSets:
-        probabilities: Probabilities = np.stack([said[seat][rows] for seat in seats])
-        winners = by.answers(Poll(language, seats, probabilities, task.multi_label)).winners
+    def chosen(
+        voters: Sequence[str], rows: Rows, by: Rule = plain, language: str = ""
+    ) -> LabelSets:
+        probabilities: Probabilities = np.stack([by_voter[voter][rows] for voter in voters])
+        winners = by.answers(
+            MemberProbabilities(language, voters, probabilities, task.multi_label)
+        ).winners
         return winners > 0 if task.multi_label else winners[:, None] == range(len(task.classes))
 
     def score(answers: LabelSets, rows: Rows) -> float:
         return float(f1(gold[rows], answers, axis=1).mean())  # of one label each, it is accuracy
 
     table, curves, charts, random = [], {}, [], np.random.default_rng(0)
-    for language in np.unique(study.languages[applies]).tolist():
-        rows = study.rows[applies & (study.languages == language)]
-        seats = [seat for seat, own in said.items() if not np.isnan(own[rows[0], 0])]
-        vote = score(chosen(seats, rows, rule, language), rows)
-        alone = {seat.partition("/")[2]: chosen([seat], rows) for seat in seats}
+    for language in np.unique(data.languages[applies]).tolist():
+        rows = data.rows[applies & (data.languages == language)]
+        voters = [voter for voter, own in by_voter.items() if not np.isnan(own[rows[0], 0])]
+        vote = score(chosen(voters, rows, rule, language), rows)
+        alone = {voter.partition("/")[2]: chosen([voter], rows) for voter in voters}
         table.append([f"The vote ({language})", f"{vote:.3f}", ""])
         for name, answers in alone.items():
             table.append([name, f"{(own := score(answers, rows)):.3f}", f"{own - vote:+.3f}"])
-        if len(seats) < 2:
+        if len(voters) < 2:
             continue
-        sizes = np.arange(1, len(seats) + 1)
-        orders = [random.permutation(seats).tolist() for _ in range(_SUBSETS)]
+        sizes = np.arange(1, len(voters) + 1)
+        orders = [random.permutation(voters).tolist() for _ in range(_SUBSETS)]
         subsets = [{tuple(sorted(order[:size])) for order in orders} for size in sizes]
         curves[language] = (
             sizes,
@@ -73,8 +78,8 @@ def members(study: Study, marking: Marking) -> Iterator[Block]:
     )
 
 
-def training_curves(study: Study) -> Iterator[Block]:
-    histories = {e.path: e.validation.history for e in study.manifest.members}
+def training_curves(data: ReportData) -> Iterator[Block]:
+    histories = {e.path: e.validation.history for e in data.manifest.members}
     histories = {path: epochs for path, epochs in histories.items() if len(epochs) > 1} or histories
     for field, name in (("training_loss", "Training loss"), ("loss", "Validation loss")):
         series = {

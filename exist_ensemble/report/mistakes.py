@@ -9,20 +9,20 @@ import numpy as np
 
 from exist_ensemble.data.normalise import wording
 from exist_ensemble.report.blocks import Block, Grid
-from exist_ensemble.report.study import Study
-from exist_ensemble.scoring.marking import Marking
+from exist_ensemble.report.data import ReportData
+from exist_ensemble.scoring.aligned import AlignedLabels
 
 _SHOWN = 10
 _CHARACTERS = 600
 _FEWEST_POSTS = 3
 
 
-def mistakes(study: Study, marking: Marking) -> Iterator[Block]:
-    task, rows = marking.task, marking.labelled(study.rows)
-    gold, answered = marking.gold.hard[rows], marking.predicted.hard[rows]
-    texts = [study.posts[row].text for row in rows]
+def mistakes(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
+    task, rows = aligned.task, aligned.labelled(data.rows)
+    gold, answered = aligned.gold.hard[rows], aligned.predicted.hard[rows]
+    texts = [data.posts[row].text for row in rows]
     extra = answered & ~gold
-    sureness = (marking.predicted.soft[rows] * extra).max(axis=1)
+    sureness = (aligned.predicted.soft[rows] * extra).max(axis=1)
     worst = [n for n in np.argsort(-sureness, kind="stable")[:_SHOWN] if extra[n].any()]
     if worst:
         yield Grid(

@@ -10,20 +10,20 @@ import matplotlib
 
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
-from exist_ensemble.ensemble.model import usable_manifest
 from exist_ensemble.errors import ExistError, accessing
-from exist_ensemble.files import drafting
+from exist_ensemble.files import atomic_write
+from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
 from exist_ensemble.report import assets
 from exist_ensemble.report.blocks import Block, Chart
 from exist_ensemble.report.confidence import confidence
 from exist_ensemble.report.confusions import confusions
+from exist_ensemble.report.data import ReportData, report_data
 from exist_ensemble.report.figures import STYLE
 from exist_ensemble.report.members import members, training_curves
 from exist_ensemble.report.mistakes import mistakes
 from exist_ensemble.report.scores import scores
-from exist_ensemble.report.study import Study, study
 from exist_ensemble.scoring import bootstrap
 
 _SECTIONS = {
@@ -46,7 +46,7 @@ def write_report(run: Path, golds: Sequence[Path], out: Path, layout: Layout) ->
         log.warning(SAMPLE_NOTICE)
     with accessing(out, "write"):
         out.parent.mkdir(parents=True, exist_ok=True)
-    found = study(run, manifest, golds or [sample_test(manifest.in_state("trained"))], layout)
+    found = report_data(run, manifest, golds or [sample_test(manifest.in_state("trained"))], layout)
     log.info("Resampling the scores and drawing the figures.")
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
@@ -55,30 +55,30 @@ def write_report(run: Path, golds: Sequence[Path], out: Path, layout: Layout) ->
             for block in (block for blocks in sections.values() for block in blocks):
                 assets.save(block, folder / f"{chapter.lower()}-{block.name}")
         page = _page(found, chapters, notice="" if golds else SAMPLE_NOTICE)
-    with drafting(out) as draft:
+    with atomic_write(out) as draft:
         draft.write_text(page, encoding="utf-8", errors="replace")
     return [out, folder]
 
 
-def _chapters(found: Study) -> Chapters:
+def _chapters(found: ReportData) -> Chapters:
     chapters = {
         name: {
             title: blocks
             for title, section in _SECTIONS.items()
-            if (blocks := list(section(found, marking)))
+            if (blocks := list(section(found, aligned)))
         }
-        for name, marking in found.markings.items()
+        for name, aligned in found.aligned.items()
     }
     return chapters | {"Training": {"": list(training_curves(found))}}
 
 
-def _page(found: Study, chapters: Chapters, notice: str) -> str:
+def _page(found: ReportData, chapters: Chapters, notice: str) -> str:
     pages = templates("exist_ensemble.report")
     pages.filters["image"] = _image
     pages.tests["chart"] = lambda block: isinstance(block, Chart)
     return pages.get_template("page.html.jinja").render(
         run=found.run.resolve().name,
-        study=found,
+        data=found,
         chapters=chapters,
         notice=notice,
         resamples=bootstrap.RESAMPLES,

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from exist_ensemble.report.blocks import METRIC_NAMES, Block, Grid, with_interval
-from exist_ensemble.report.study import Study
+from exist_ensemble.report.data import ReportData
+from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.bootstrap import Rows, intervals
-from exist_ensemble.scoring.marking import Marking
 from exist_ensemble.tasks import TASKS
 
 _LENGTHS = {
@@ -25,10 +25,10 @@ _PUBLISHED_2021 = {
 }
 
 
-def scores(study: Study, marking: Marking) -> Iterator[Block]:
-    task = marking.task
-    groups = {name: rows for name, rows in _groups(study, marking) if len(marking.labelled(rows))}
-    figures = {name: intervals(marking.scores, rows) for name, rows in groups.items()}
+def scores(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
+    task = aligned.task
+    groups = {name: rows for name, rows in _groups(data, aligned) if len(aligned.labelled(rows))}
+    figures = {name: intervals(aligned.scores, rows) for name, rows in groups.items()}
     for name in figures.keys() & _LABEL_COUNTS:  # ICM weighs labels by their rarity in the group
         figures[name] = {m: figure for m, figure in figures[name].items() if "icm" not in m}
     metrics = [metric for metric in METRIC_NAMES if metric in figures["All"]]
@@ -40,7 +40,7 @@ def scores(study: Study, marking: Marking) -> Iterator[Block]:
         ]
         for name, own in figures.items()
     ]
-    if task in TASKS.values() and {post.id for post in study.posts} == _TEST_IDS_2021:
+    if task in TASKS.values() and {post.id for post in data.posts} == _TEST_IDS_2021:
         ranked_by, systems = _PUBLISHED_2021[task.name]
         rows[1:1] = [
             [
@@ -53,7 +53,7 @@ def scores(study: Study, marking: Marking) -> Iterator[Block]:
     header = ["Posts", "Number", *(METRIC_NAMES[metric] for metric in metrics)]
     yield Grid("scores", "Scores, overall and for groups of posts.", header, rows)
 
-    f1 = intervals(partial(_f1_by_class, marking), study.rows)
+    f1 = intervals(partial(_f1_by_class, aligned), data.rows)
     yield Grid(
         "classes",
         "Scores by class.",
@@ -66,24 +66,24 @@ def scores(study: Study, marking: Marking) -> Iterator[Block]:
                 f"{own['recall']:.3f}",
                 with_interval(f1[label]),
             ]
-            for label, own in marking.by_class(study.rows).items()
+            for label, own in aligned.by_class(data.rows).items()
         ],
     )
 
 
-def _groups(study: Study, marking: Marking) -> Iterator[tuple[str, Rows]]:
-    yield "All", study.rows
-    for kind, values in (("Language", study.languages), ("Source", study.sources)):
+def _groups(data: ReportData, aligned: AlignedLabels) -> Iterator[tuple[str, Rows]]:
+    yield "All", data.rows
+    for kind, values in (("Language", data.languages), ("Source", data.sources)):
         if 1 < len(distinct := np.unique(values)) <= 10:
-            yield from ((f"{kind}: {v or 'not given'}", study.rows[values == v]) for v in distinct)
-    words = [len(post.text.split()) for post in study.posts]
+            yield from ((f"{kind}: {v or 'not given'}", data.rows[values == v]) for v in distinct)
+    words = [len(post.text.split()) for post in data.posts]
     bands = np.searchsorted(list(_LENGTHS.values()), words)
-    yield from ((name, study.rows[bands == band]) for band, name in enumerate(_LENGTHS))
-    if marking.task.multi_label:
-        rows = marking.labelled(study.rows)
-        counts = np.minimum(marking.gold.hard[rows, marking.task.first_class :].sum(axis=1), 4)
+    yield from ((name, data.rows[bands == band]) for band, name in enumerate(_LENGTHS))
+    if aligned.task.multi_label:
+        rows = aligned.labelled(data.rows)
+        counts = np.minimum(aligned.gold.hard[rows, aligned.task.first_class :].sum(axis=1), 4)
         yield from ((name, rows[counts == count]) for count, name in enumerate(_LABEL_COUNTS))
 
 
-def _f1_by_class(marking: Marking, rows: Rows) -> dict[str, float]:
-    return {label: own["f1"] for label, own in marking.by_class(rows).items()}
+def _f1_by_class(aligned: AlignedLabels, rows: Rows) -> dict[str, float]:
+    return {label: own["f1"] for label, own in aligned.by_class(rows).items()}

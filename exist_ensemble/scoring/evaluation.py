@@ -10,8 +10,8 @@ from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError
 from exist_ensemble.recipe import load_recipe
+from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.bootstrap import Rows, intervals
-from exist_ensemble.scoring.marking import Marking
 from exist_ensemble.scoring.pairing import Pair, pair_up, task_tables
 
 
@@ -51,26 +51,26 @@ def evaluate(
         if not ours.keys() & theirs.keys():
             raise ExistError("The two sets of predictions have no task in common to compare.")
         for name in ours.keys() & theirs.keys():
-            scores[name]["difference"] = _difference(ours[name].marking, theirs[name].marking)
+            scores[name]["difference"] = _difference(ours[name].aligned, theirs[name].aligned)
     return scores
 
 
 def _scores(pair: Pair, breakdown: bool) -> dict[str, Any]:
-    marking, every = pair.marking, np.arange(len(pair.marking))
-    scores: dict[str, Any] = marking.scores(every)
+    aligned, every = pair.aligned, np.arange(len(pair.aligned))
+    scores: dict[str, Any] = aligned.scores(every)
     if breakdown:
         languages = np.array(pair.languages)
         groups = {each: every[languages == each] for each in sorted({*languages.tolist()} - {""})}
         scores["rows"] = len(every)
         scores["by_language"] = {
-            language: {**marking.scores(rows), "rows": len(rows)}
+            language: {**aligned.scores(rows), "rows": len(rows)}
             for language, rows in groups.items()
         }
-        scores["by_class"] = marking.by_class(every) if "macro_f1" in scores else {}
+        scores["by_class"] = aligned.by_class(every) if "macro_f1" in scores else {}
     return scores
 
 
-def _difference(ours: Marking, theirs: Marking) -> dict[str, dict[str, float]]:
+def _difference(ours: AlignedLabels, theirs: AlignedLabels) -> dict[str, dict[str, float]]:
     def differences(rows: Rows) -> dict[str, float]:
         first, second = ours.scores(rows), theirs.scores(rows)
         return {metric: first[metric] - second[metric] for metric in first if metric in second}

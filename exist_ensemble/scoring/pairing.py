@@ -21,7 +21,7 @@ from exist_ensemble.data.language import language_code
 from exist_ensemble.data.records import Table
 from exist_ensemble.data.table import AS_FOUND, Source, path_of, read_table
 from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.scoring.marking import Labels, Marking
+from exist_ensemble.scoring.aligned import AlignedLabels, Labels
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, Task
 from exist_ensemble.taxonomies import TAXONOMIES, Taxonomy, label_key, labels_of, taxonomy_of
 
@@ -30,7 +30,7 @@ _USUAL = (*LATER_TASKS, FINEGRAINED)
 
 @dataclass(frozen=True)
 class Pair:
-    marking: Marking
+    aligned: AlignedLabels
     languages: Sequence[str]
     """Each of its rows', where the gold says."""
 
@@ -86,12 +86,12 @@ def pair_up(
         # The organisers' gold files leave some posts out, and so does a choice of rows.
         order = _gold_order(*tables, may_have_more=bool(truth[name].edition or layout.where))
         left_out = sorted({*range(len(said.hard))} - {*order}) if not layout.where else []
-        marking = Marking(
+        aligned = AlignedLabels(
             task, right[[*range(len(order)), *[-1] * len(left_out)]], said[order + left_out]
         )
-        _check_complete(marking, predicted[name])
+        _check_complete(aligned, predicted[name])
         languages = [language_code(r.cells.get("language", "")) for r in truth[name].records]
-        pairs[name] = Pair(marking, languages + [""] * len(left_out))
+        pairs[name] = Pair(aligned, languages + [""] * len(left_out))
     return pairs
 
 
@@ -163,9 +163,9 @@ def _gold_order(gold: Table, predictions: Table, may_have_more: bool) -> list[in
     return [rows[id_] for id_ in ids]
 
 
-def _check_complete(marking: Marking, predictions: Table) -> None:
+def _check_complete(aligned: AlignedLabels, predictions: Table) -> None:
     """Refuse predictions that answer some of the gold's posts and not others, or none at all."""
-    task, gold, said = marking.task, marking.gold, marking.predicted
+    task, gold, said = aligned.task, aligned.gold, aligned.predicted
     kinds = [("soft", gold.soft > 0, said.soft > 0)]
     if task.first_class or not task.multi_label:
         kinds.append(("hard", gold.hard, said.hard))
@@ -175,7 +175,7 @@ def _check_complete(marking: Marking, predictions: Table) -> None:
                 f"{predictions.path} has no {kind} {task.name} label for {lacking} of the gold's "
                 "posts. Predict all of them."
             )
-    if not marking.scores(np.arange(len(marking))):
+    if not aligned.scores(np.arange(len(aligned))):
         raise ExistError(
             f"Of {predictions.path} and its gold, one has hard {task.name} labels only and the "
             "other soft ones. Give files of the same kind."

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from exist_ensemble.data.posts import Post
-from exist_ensemble.files import drafting
+from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction, named
 
 
@@ -19,7 +19,9 @@ def write_files(
         for post, prediction in answered:
             for task, answer in prediction.labels.items():
                 if task not in files:
-                    draft = opened.enter_context(drafting(folder / f"{task}_{run}", beside=work))
+                    draft = opened.enter_context(
+                        atomic_write(folder / f"{task}_{run}", beside=work)
+                    )
                     files[task] = opened.enter_context(
                         draft.open("w", encoding="utf-8", newline="")
                     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError
-from exist_ensemble.files import drafting
+from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.tasks import LATER_TASKS, Task
 
@@ -35,7 +35,7 @@ def write_files(
     written = []
     for name, own in tasks.items():
         for start, content in _files(year, name, own).items():
-            with drafting(path := folder / f"{start}_{run}", beside=work) as draft:
+            with atomic_write(path := folder / f"{start}_{run}", beside=work) as draft:
                 draft.write_text(json.dumps(content) + "\n")
             written.append(path)
     return written

@@ -9,7 +9,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from exist_ensemble.data.answer_files import SUBMITTED
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError, accessing, listed
-from exist_ensemble.files import drafting
+from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.submission import exist2021, exist2023
@@ -70,7 +70,10 @@ class Submission:
         official = [path for path in files if path.exists() and path.name.startswith("task")]
         if not (official or archive.exists()):
             return written
-        with drafting(archive, beside=work) as draft, ZipFile(draft, "w", ZIP_DEFLATED) as zipped:
+        with (
+            atomic_write(archive, beside=work) as draft,
+            ZipFile(draft, "w", ZIP_DEFLATED) as zipped,
+        ):
             for path in official:
                 zipped.write(path, f"{self.folder.name}/{path.name}")
         return [*written, archive]

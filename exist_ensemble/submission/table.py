@@ -13,7 +13,7 @@ from exist_ensemble.data.columns import plain
 from exist_ensemble.data.posts import Post
 from exist_ensemble.data.records import as_cell, as_spreadsheet_text
 from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.files import drafting
+from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction
 
 Rows = Iterator[dict[str, Any]]
@@ -43,7 +43,7 @@ def write_table(
     """`work` is a folder for the unfinished file. With `keep`, the input's columns follow."""
     suffix = path.suffix.lower()
     kept = (lambda value: value) if suffix == ".jsonl" else as_cell
-    with drafting(path, beside=work) as draft:
+    with atomic_write(path, beside=work) as draft:
         _WRITERS[suffix](draft, (_row(*pair, kept if keep else None) for pair in answered))
     return [path]
 

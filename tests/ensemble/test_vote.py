@@ -5,8 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exist_ensemble.ensemble.vote import Poll, Rule, calibrated, decide, majority_vote
-from exist_ensemble.members.head import Head
+from exist_ensemble.ensemble.head import Head
+from exist_ensemble.ensemble.vote import (
+    MemberProbabilities,
+    Rule,
+    calibrated,
+    decide,
+    majority_vote,
+)
 from exist_ensemble.tasks import TASKS
 
 for_task = Head(tuple(TASKS.values())).for_task
@@ -18,8 +24,8 @@ def binary(*members):
     return np.stack([1 - sexist, sexist], axis=2)
 
 
-def voted(probabilities, rule=MAJORITY, seats="abc"):
-    return rule.answers(Poll("en", seats[: len(probabilities)], probabilities))
+def voted(probabilities, rule=MAJORITY, voters="abc"):
+    return rule.answers(MemberProbabilities("en", voters[: len(probabilities)], probabilities))
 
 
 @pytest.mark.parametrize(
@@ -43,7 +49,7 @@ def test_two_lukewarm_members_against_a_confident_one(rule, winner, score):
 
 def test_a_seats_folds_share_its_weight():
     rule = Rule(majority=False, weights={"en": {"a": 0.75, "b": 0.25}})
-    answers = voted(binary([1.0], [0.6], [0.0], [0.4]), rule, seats="aabb")
+    answers = voted(binary([1.0], [0.6], [0.0], [0.4]), rule, voters="aabb")
     assert answers.scores[0, 1] == pytest.approx(0.75 * 0.8 + 0.25 * 0.2)
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from exist_ensemble import evaluate
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.ensemble.predict_file import predict_file
+from exist_ensemble.inference.files import predict_file
 from exist_ensemble.report.assets import latex, markdown
 from exist_ensemble.report.blocks import Grid
 from exist_ensemble.report.mistakes import over_represented

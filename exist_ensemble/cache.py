@@ -1,0 +1,54 @@
+"""Work that is done once and kept on disk, for other seeds, processes and runs."""
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+from huggingface_hub import cached_assets_path
+
+from exist_ensemble.data.posts import content_hash
+from exist_ensemble.errors import ExistError, accessing
+from exist_ensemble.files import atomic_write
+
+_LAYOUT = 1  # raise it when the same inputs are to give something else
+
+
+def cache_path(kind: str, *inputs: object) -> Path:
+    """Where all runs keep the `kind` of thing that follows from `inputs`."""
+    with accessing(Path("$HF_ASSETS_CACHE"), "use the cache folder"):
+        return cached_assets_path("exist-ensemble", "cache", kind) / content_hash(_LAYOUT, *inputs)
+
+
+def once(path: Path, write: Callable[[Path], object]) -> Path:
+    """Have `write` make the file or folder, unless it exists or another process is making it."""
+    with accessing(path, "write"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                with atomic_write(path) as draft:
+                    write(draft)
+            with suppress(PermissionError):  # a colleague's
+                os.utime(path)
+    return path
+
+
+def cache_limit() -> float:
+    """In bytes."""
+    try:
+        return 1e9 * float(given := os.environ.get("EXIST_CACHE_GB") or "10")
+    except ValueError as error:
+        raise ExistError(f"EXIST_CACHE_GB should be a number, found {given!r}.") from error
+
+
+def prune_cache(limit: float) -> None:
+    """Delete the entries that were used longest ago, until the rest fit in `limit` bytes."""
+    with suppress(OSError, ValueError):  # there is no cache, or another process is changing it
+        entries = list(cached_assets_path("exist-ensemble", "cache").parent.glob("*/[!.]*"))
+        for entry in sorted(entries, key=os.path.getmtime, reverse=True):
+            limit -= sum(file.stat().st_size for file in (entry, *entry.rglob("*")))
+            if limit < 0 and entry.suffix != ".lock":
+                with suppress(OSError), FileLock(entry.with_suffix(".lock"), blocking=False):
+                    (shutil.rmtree if entry.is_dir() else os.remove)(entry)

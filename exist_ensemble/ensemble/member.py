@@ -1,0 +1,47 @@
+"""What identifies a member."""
+
+from dataclasses import dataclass
+
+from exist_ensemble.ensemble.head import Head
+from exist_ensemble.recipe import Normalisation, Training
+
+
+@dataclass(frozen=True)
+class MemberSpec:
+    """One entry of a recipe. Its members share their texts, tokens and frozen layers."""
+
+    name: str
+    """A language in the recipe's `backbones`, or a name in its `members`."""
+    kind: str
+    backbone: str
+    key: str
+    """The recipe's dotted key for `backbone`."""
+    languages: tuple[str, ...]
+    normalisation: Normalisation
+    trained_layers: int | None = None
+    layers: int | None = None
+    """How many of the backbone's layers it keeps, if not all."""
+
+
+@dataclass(frozen=True)
+class Member:
+    head: Head
+    spec: MemberSpec
+    training: Training
+    seed: int
+    fold: int | None = None
+
+    @property
+    def serves(self) -> tuple[str, ...]:
+        """The tasks that it votes on."""
+        return tuple(task.name for task in self.head.tasks)
+
+    @property
+    def voter(self) -> str:
+        """Its name in the vote, which it shares with the members for the other folds."""
+        return f"{'+'.join(self.serves)}/{self.spec.name}/seed-{self.seed}"
+
+    @property
+    def path(self) -> str:
+        """Its folder within a run, which is also its name in messages."""
+        return f"{self.voter}-fold-{self.fold}" if self.fold else self.voter

@@ -1,1 +1,0 @@
-"""Abburi et al.'s multi-label model: its encoder, auxiliary tasks and losses."""

@@ -1,0 +1,1 @@
+"""A run, and posts, to predictions. Nothing here imports training."""

@@ -1,0 +1,45 @@
+"""The answers to finished chunks, kept on disk so that a killed prediction can continue."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from exist_ensemble.data.posts import Post, content_hash
+from exist_ensemble.files import atomic_write
+from exist_ensemble.prediction import Prediction
+from exist_ensemble.run.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class ChunkCache:
+    """A chunk's file is named by all that its answers depend on, so a stale one is never used."""
+
+    folder: Path
+    context: str
+
+    @classmethod
+    def of(cls, folder: Path, run: Path, manifest: Manifest, *options: object) -> "ChunkCache":
+        """Runs of the older formats have no checksums, so their files' times stand in."""
+        times = [
+            path.stat().st_mtime_ns for e in manifest.members for path in (run / e.path).glob("*")
+        ]
+        release = version("exist-ensemble")
+        return cls(
+            folder, content_hash(release, manifest.model_dump_json(), sorted(times), *options)
+        )
+
+    def read(self, posts: Sequence[Post]) -> list[Prediction] | None:
+        try:
+            return [Prediction(**values) for values in json.loads(self._path(posts).read_bytes())]
+        except (OSError, ValueError):  # never written, or cut short by a power failure
+            return None
+
+    def write(self, posts: Sequence[Post], predictions: Sequence[Prediction]) -> None:
+        with atomic_write(self._path(posts)) as draft:
+            draft.write_text(json.dumps([vars(prediction) for prediction in predictions]))
+
+    def _path(self, posts: Sequence[Post]) -> Path:
+        name = content_hash(self.context, [(post.text, post.language) for post in posts])
+        return self.folder / f"{name}.json"

@@ -1,1 +1,0 @@
-"""One model: train it, save it, load it, and get its probabilities."""

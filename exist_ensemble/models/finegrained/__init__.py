@@ -1,0 +1,3 @@
+"""Abburi et al.'s multi-label model: its encoder, auxiliary tasks and losses."""
+
+TOPICS_FILE = "topics.json"

@@ -1,0 +1,77 @@
+"""What every kind of member does: check, prepare, fit, load and export."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from exist_ensemble.ensemble.member import Member, MemberSpec
+from exist_ensemble.models.fitted import Fit, TrainingData
+from exist_ensemble.recipe import Recipe
+
+
+class Runtime(ABC):
+    """Saved members that read texts in the same way, so that the reading is done once."""
+
+    limit: str
+    """How much of a text they read, in words for the log."""
+    batch_tokens = 1024
+    is_threaded = False
+    """Whether several threads may, and should, run its batches at once."""
+
+    @abstractmethod
+    def load(self, member: Member, folder: Path) -> None: ...
+
+    @abstractmethod
+    def tokenise(self, texts: Sequence[str]) -> tuple[Sequence[Any], int]:
+        """Normalised texts to inputs that have a length, and how many were cut to `limit`."""
+
+    def batch(self, inputs: Sequence[Any]) -> Any:
+        """Some of those inputs, with the work on them that all the members share."""
+        return inputs
+
+    @abstractmethod
+    def logits(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> NDArray[np.floating]:
+        """A loaded member's output: `rows` of the batch x its head's classes."""
+
+
+class Kind(ABC):
+    """Trains and loads the members of one spec."""
+
+    is_cheap = False
+    """Such members are asked first, and count as no work when processes share a training."""
+    unexportable = ""
+    """Why not, and what to do about it."""
+
+    def __init__(self, spec: MemberSpec, recipe: Recipe, revision: str | None) -> None:
+        """`revision` is what `check` returned when the run began."""
+        self.spec, self.recipe, self.revision = spec, recipe, revision
+
+    @property
+    def runtime_key(self) -> Hashable:
+        """Members with equal keys share a runtime."""
+        return self.spec
+
+    def check(self) -> str | None:
+        """Refuse now what would fail hours later. Returns the revision of a Hub backbone."""
+        return None
+
+    @abstractmethod
+    def prepare(self, data: TrainingData) -> Fit:
+        """Do the work that all the spec's members share, and return the function that fits one."""
+
+    @abstractmethod
+    def runtime(self, members: Sequence[Member]) -> Runtime:
+        """`members` are all those that may be loaded into it."""
+
+    def export(self, member: Member, source: Path, folder: Path, is_first: bool) -> str:
+        """Write it so that it needs no torch, and return the kind that reads the result.
+
+        The first member of a spec may hold files for the others.
+        """
+        shutil.copytree(source, folder)
+        return self.spec.kind

@@ -1,0 +1,88 @@
+"""Normalised texts to token ids, with neither torch nor transformers."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
+from exist_ensemble.progress import log
+
+Ids = list[int]
+
+TOKENISER_FILES = ("tokenizer.json", "tokenizer_config.json")
+_SYMBOL_RUN = re.compile(r"([^\w\s\x00-\x7f])\1*")
+# Joiners, variation selectors and the keycap only modify the emoji before them.
+_MODIFIERS = "\u200d\ufe0e\ufe0f\u20e3"
+
+
+class Tokeniser:
+    def __init__(
+        self, core: Tokenizer, length: int, side: str, padding: str, unknown: str | None
+    ) -> None:
+        """Texts are cut to `length` tokens, at their `side`."""
+        core.no_padding()
+        core.enable_truncation(length, direction=side)
+        self._core, self.limit = core, f"{length} tokens"
+        self._padding, self._unknown = (t and core.token_to_id(t) for t in (padding, unknown))
+        self._spelling = lru_cache(4096)(self._spell)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Tokeniser":
+        core, config = (folder / name for name in TOKENISER_FILES)
+        settings = json.loads(config.read_bytes())
+        return cls(
+            Tokenizer.from_file(str(core)),
+            settings["model_max_length"],
+            settings.get("truncation_side", "right"),
+            settings["pad_token"],
+            settings.get("unk_token"),
+        )
+
+    def encode(self, texts: Sequence[str]) -> list[tuple[Ids, bool]]:
+        """Each text's ids, and whether it was cut."""
+        encodings = self._core.encode_batch_fast([self.spell_emoji(text) for text in texts])
+        return [(each.ids, bool(each.overflowing)) for each in encodings]
+
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
+        encoded = self.encode(texts)
+        return [ids for ids, _ in encoded], sum(cut for _, cut in encoded)
+
+    def padded(self, texts: Sequence[Ids]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The ids padded to the longest text, and their attention mask."""
+        lengths = np.array([len(ids) for ids in texts])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        padded = np.full(mask.shape, self._padding, np.int64)
+        padded[mask] = np.concatenate(texts)
+        return padded, mask.astype(np.int64)
+
+    def spell_emoji(self, text: str) -> str:
+        """Replace each emoji that the vocabulary lacks with its Unicode name."""
+
+        def replace(run: re.Match[str]) -> str:
+            name = self._spelling(run[1])
+            return run[0] if name is None else name
+
+        return _SYMBOL_RUN.sub(replace, text)
+
+    def _spell(self, symbol: str) -> str | None:
+        if self._unknown not in self._core.encode(symbol, add_special_tokens=False).ids:
+            return None
+        if symbol in _MODIFIERS:
+            return ""
+        if unicodedata.category(symbol) in ("So", "Sk", "Cn"):  # Cn: newer than Python's tables
+            return f" {unicodedata.name(symbol, 'emoji').lower()} "
+        return None
+
+
+def log_truncated(name: str, count: int, limit: str) -> None:
+    if count:
+        log.warning(
+            f"{name}: {count} {'text was' if count == 1 else 'texts were'} truncated to the "
+            f"limit of {limit}."
+        )

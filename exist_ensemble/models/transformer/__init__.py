@@ -1,0 +1,1 @@
+"""A fine-tuned encoder: its backbone, its `Trainer`, its saved folder and its runtime."""

@@ -1,0 +1,49 @@
+"""The usual kind of member: a standard Hugging Face classifier."""
+
+import shutil
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.models.fitted import Fit, TrainingData
+from exist_ensemble.models.kind import Kind, Runtime
+from exist_ensemble.models.tokeniser import TOKENISER_FILES
+from exist_ensemble.models.transformer.backbone import Backbone, open_backbone
+from exist_ensemble.models.transformer.runtime import TransformerRuntime, load_member
+from exist_ensemble.models.transformer.storage import WEIGHTS_FILE
+
+
+class Transformer(Kind):
+    """Its methods import the `Trainer` and the exporter, which prediction has no use for."""
+
+    @cached_property
+    def backbone(self) -> Backbone:
+        return open_backbone(self.spec, self.recipe, self.revision)
+
+    @property
+    def runtime_key(self) -> Hashable:
+        return self.spec.backbone, self.spec.layers, self.spec.normalisation
+
+    def check(self) -> str | None:
+        return self.backbone.revision
+
+    def prepare(self, data: TrainingData) -> Fit:
+        from exist_ensemble.models.transformer.fitting import prepare
+
+        return prepare(self.spec, self.recipe, self.backbone, data)
+
+    def runtime(self, members: Sequence[Member]) -> Runtime:
+        return TransformerRuntime(members, self.recipe)
+
+    def export(self, member: Member, source: Path, folder: Path, is_first: bool) -> str:
+        from exist_ensemble.models.transformer.quantisation import save_graphs
+
+        replaced = ("config.json", WEIGHTS_FILE, *(() if is_first else TOKENISER_FILES))
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns(*replaced))
+        # Exported SDPA guards against texts with no tokens, which is slow and cannot happen.
+        model = load_member(source, member, torch.float32, attn_implementation="eager")
+        save_graphs(model, self.spec.trained_layers, folder, with_frozen=is_first)
+        return "onnx"

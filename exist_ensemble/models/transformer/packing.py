@@ -1,0 +1,32 @@
+"""bf16 linear layers in the layout that a CPU's matrix kernel reads.
+
+`nn.Linear` has oneDNN rearrange its weight on every call, which costs about a sixth of the time.
+These are the two operators with which `torch.compile` avoids that.
+"""
+
+import torch
+from torch import nn
+
+from exist_ensemble.models.batches import TOKENS_PER_BATCH
+from exist_ensemble.models.transformer.layers import replace_modules
+
+
+class PackedLinear(nn.Module):
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__()
+        self.out_features, self.bias = linear.out_features, linear.bias
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(
+            linear.weight.detach(), TOKENS_PER_BATCH["cpu"]
+        )
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
+            inputs, self._packed, self.bias, "none", [], ""
+        )
+        return outputs
+
+
+def pack(network: nn.Module) -> None:
+    """After this, the network can only predict. The operators are private, so they may be gone."""
+    if all(hasattr(torch.ops.mkldnn, op) for op in ("_reorder_linear_weight", "_linear_pointwise")):
+        replace_modules(network, nn.Linear, PackedLinear)

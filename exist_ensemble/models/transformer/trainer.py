@@ -1,0 +1,175 @@
+"""transformers' `Trainer`, set up to train one network."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from accelerate.utils import patch_environment
+from datasets import Dataset
+from torch import nn
+from torch.utils.data import DataLoader
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers.utils.import_utils import is_torch_tf32_available
+
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.models.batches import TrainingBatches
+from exist_ensemble.models.fitted import Validation
+from exist_ensemble.models.transformer.devices import has_native_bf16
+from exist_ensemble.models.transformer.epochs import BestEpoch, history
+from exist_ensemble.models.transformer.metric import MemberMetric
+from exist_ensemble.models.transformer.monitor import Monitor
+from exist_ensemble.models.transformer.storage import quietly
+from exist_ensemble.processes import ProcessGroup, this_process
+from exist_ensemble.progress import progress_bar
+from exist_ensemble.recipe import Training
+
+
+@dataclass(frozen=True)
+class Examples:
+    """What a network learns from. Rows are numbers, and the texts stay where members share them."""
+
+    training: Collection[int]
+    validation: Collection[int]
+    lengths: Sequence[int] | Mapping[int, int]
+    """Each row's size, to batch it with its like."""
+    batch: Callable[[list[int]], Mapping[str, Any]]
+    """Rows to the network's arguments, `labels` among them."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    name: str
+    training: Training
+    seed: int
+    metric: MemberMetric | None = None
+
+    @classmethod
+    def of(cls, member: Member) -> "Settings":
+        return cls(member.path, member.training, member.seed, MemberMetric(member.head))
+
+
+def train_network(
+    network: nn.Module,
+    examples: Examples,
+    settings: Settings,
+    checkpoints: Path,
+    processes: ProcessGroup,
+    device: torch.device,
+) -> Validation:
+    """Train from the last whole checkpoint if there is one, and keep the best epoch's weights."""
+    # The number of processes sets the steps in an epoch, so another number starts afresh.
+    folder = checkpoints / f"processes-{processes.count}"
+    epochs = BestEpoch(network, settings.training.metric_for_best_model, folder, processes)
+    with (
+        training_arguments(settings, folder, processes, device) as arguments,
+        progress_bar(this_process().is_main) as bar,
+    ):
+        callbacks = [Monitor(settings.name, bar), epochs]
+        trainer = _RowTrainer(network, arguments, examples, settings.metric, callbacks)
+        trainer.train(str(epochs.resume_from) if epochs.resume_from else None)
+    network.load_state_dict(epochs.weights)
+    return Validation(
+        **epochs.best(trainer.state).model_dump(),
+        training_rows=len(examples.training),
+        validation_rows=len(examples.validation),
+        history=tuple(history(trainer.state)),
+    )
+
+
+class _RowTrainer(Trainer):
+    def __init__(
+        self,
+        network: nn.Module,
+        arguments: TrainingArguments,
+        examples: Examples,
+        metric: Any,
+        callbacks: list[TrainerCallback],
+    ) -> None:
+        def dataset(rows: Collection[int]) -> Dataset:
+            return Dataset.from_dict({"row": sorted(rows, key=examples.lengths.__getitem__)})
+
+        self._rows = dataset(examples.training)
+        self._lengths = [examples.lengths[row] for row in self._rows["row"]]
+        super().__init__(
+            model=network,
+            args=arguments,
+            data_collator=lambda items: dict(examples.batch([item["row"] for item in items])),
+            train_dataset=self._rows,
+            eval_dataset=dataset(examples.validation),
+            compute_metrics=metric,
+            callbacks=callbacks,
+        )
+        self.remove_callback(PrinterCallback)
+
+    def get_train_dataloader(self) -> DataLoader[Any]:
+        # Not prepared by accelerate, which would repeat rows to even out the processes' shares.
+        args = self.args
+        batches = TrainingBatches(
+            self._lengths, args.train_batch_size, args.seed, args.process_index, args.world_size
+        )
+        return _EpochLoader(self._rows, batch_sampler=batches, collate_fn=self.data_collator)
+
+
+class _EpochLoader(DataLoader[Any]):
+    batch_sampler: TrainingBatches
+
+    def set_epoch(self, epoch: int) -> None:
+        self.batch_sampler.epoch = epoch
+
+
+class _OneDeviceArguments(TrainingArguments):
+    """Outside a distributed launch, the Trainer would take GPU 0 and spread over all the rest."""
+
+    @property
+    def device(self) -> torch.device:
+        _ = super().device  # sets up `distributed_state`
+        return torch.device(self.distributed_state.device)
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
+
+
+@contextmanager
+def training_arguments(
+    settings: Settings, folder: Path, processes: ProcessGroup, device: torch.device
+) -> Iterator[TrainingArguments]:
+    """Arguments for a Trainer that lives inside the block.
+
+    A group of one process trains alone, even as part of a larger launch. accelerate
+    learns of a launch from the environment, so the block hides it.
+    """
+    training, on_cuda = settings.training, device.type == "cuda"
+    chosen: dict[str, Any] = {
+        "metric_for_best_model": None,  # `BestEpoch` chooses
+        "bf16": training.bf16 and has_native_bf16(device),
+        "tf32": training.tf32 and on_cuda and is_torch_tf32_available(),
+    }
+    environment = {"ACCELERATE_TORCH_DEVICE": device, "ACCELERATE_MIXED_PRECISION": "no"}
+    if processes.count == 1:
+        environment |= {"LOCAL_RANK": "-1", "WORLD_SIZE": "1", "PMI_SIZE": "1"}
+    with patch_environment(**environment):
+        with quietly():  # it would warn that a process which trains alone is not distributed
+            arguments = _OneDeviceArguments(
+                **(training.model_dump(exclude={"use_mps_device"}) | chosen),
+                output_dir=str(folder),
+                seed=settings.seed,
+                use_cpu=device.type == "cpu",
+                batch_eval_metrics=settings.metric is not None,
+                dataloader_pin_memory=on_cuda,
+                eval_strategy="epoch",
+                logging_strategy="epoch",
+                save_strategy="no",  # `BestEpoch` asks for the checkpoints that it needs
+                logging_nan_inf_filter=False,
+                label_names=["labels"],
+                remove_unused_columns=False,
+                ddp_find_unused_parameters=False,
+                disable_tqdm=True,
+                report_to="none",
+            )
+        if on_cuda:
+            torch.cuda.set_device(device)
+        yield arguments

@@ -1,0 +1,94 @@
+"""`run.json`: what a run was trained with, and which members it has."""
+
+import json
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.errors import ExistError, accessing, listed
+from exist_ensemble.files import read_text
+from exist_ensemble.models import KINDS
+from exist_ensemble.recipe import describe
+from exist_ensemble.run.member_files import VALIDATION_FILE, MemberEntry
+from exist_ensemble.run.migrations import migrated
+from exist_ensemble.run.task_group import TaskGroup
+from exist_ensemble.tasks import GROUPS, Task, group_of
+
+MANIFEST_FILE = "run.json"
+FORMAT_VERSION = 5
+
+
+class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
+    format_version: int = FORMAT_VERSION
+    groups: dict[str, TaskGroup] = Field(default={}, alias="parts")
+    tasks: dict[str, Literal["training", "trained"]] = {}
+    members: tuple[MemberEntry, ...] = ()
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        """Those that a post may be in: the ensemble's, since it has members for each of them."""
+        return self.groups[group_of(self.in_state("trained")[0])].languages
+
+    def in_state(self, state: str) -> list[str]:
+        names = (name for group in self.groups.values() for name in group.recipe.tasks)
+        return [name for name in names if self.tasks.get(name) == state]
+
+    @property
+    def trained(self) -> list[Task]:
+        return [self.groups[group_of(name)].task(name) for name in self.in_state("trained")]
+
+    @property
+    def usual_columns(self) -> dict[str, str]:
+        """The headers that the training files had."""
+        return {k: name for g in self.groups.values() for k, name in g.recipe.columns.items()}
+
+    def entry(self, member: Member) -> MemberEntry | None:
+        return next((entry for entry in self.members if entry.path == member.path), None)
+
+    def members_of(self, tasks: Collection[str]) -> list[Member]:
+        """Each has the kind that its entry records, if it has been trained."""
+        kinds = {entry.path: entry.kind for entry in self.members}
+        members = (member for group in self.groups.values() for member in group.members_of(tasks))
+        return [
+            replace(m, spec=replace(m.spec, kind=kinds.get(m.path, m.spec.kind))) for m in members
+        ]
+
+    def missing_files(self, run: Path, member: Member) -> list[str]:
+        """A member's folder appears whole, so one that has no entry yet lacks all or nothing."""
+        names = entry.files if (entry := self.entry(member)) else [VALIDATION_FILE]
+        with accessing(folder := run / member.path, "read"):
+            return [f"{member.path}/{name}" for name in names if not (folder / name).is_file()]
+
+    def with_group(self, name: str, group: TaskGroup | None) -> "Manifest":
+        """Without a `group`, that group is taken out with its tasks and members."""
+        groups = {each: group if each == name else self.groups.get(each) for each in GROUPS}
+        return Manifest(
+            parts={each: kept for each, kept in groups.items() if kept},
+            tasks={task: state for task, state in self.tasks.items() if groups[group_of(task)]},
+            members=tuple(e for e in self.members if groups[group_of(e.path.partition("/")[0])]),
+        )
+
+
+def read_manifest(run: Path) -> Manifest:
+    with accessing(path := run / MANIFEST_FILE, "read"):
+        if not path.is_file():
+            raise ExistError(
+                f"{run} is not a run: it has no {MANIFEST_FILE}. Name the folder that training "
+                "wrote, or train one first."
+            )
+    newer = f"{run} comes from a newer release, so upgrade exist-ensemble. It has"
+    try:
+        values = json.loads(read_text(path))
+        if (found := values["format_version"]) > FORMAT_VERSION:
+            raise ExistError(f"{newer} format_version {found}.")
+        manifest = Manifest.model_validate(values if found == FORMAT_VERSION else migrated(values))
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        cause = describe(error) if isinstance(error, ValidationError) else "it is not a run's JSON."
+        raise ExistError(f"{path} is damaged: {cause} Copy it again, or train anew.") from error
+    if unknown := {entry.kind for entry in manifest.members} - KINDS.keys():
+        raise ExistError(f"{newer} members of the kind {listed(unknown)}.")
+    return manifest

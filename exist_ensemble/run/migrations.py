@@ -1,0 +1,38 @@
+"""The `run.json` of formats 1 to 4, as format 5 would have it. A run on disk is not changed."""
+
+from typing import Any
+
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.run.task_group import TaskGroup
+
+_TOKENISER = ["tokenizer.json", "tokenizer_config.json"]
+_MODEL = ["config.json", "model.safetensors", *_TOKENISER]
+
+
+def migrated(values: dict[str, Any]) -> dict[str, Any]:
+    """Formats 2 to 4 differ only in keys whose defaults keep their meaning."""
+    if values["format_version"] == 1:  # the ensemble alone, with its keys at the top
+        values = {**values, "parts": {"ensemble": values}}
+    described: dict[str, Any] = {}
+    for group in map(TaskGroup.model_validate, values["parts"].values()):
+        members = group.members_of(group.recipe.tasks)
+        first = {member.spec: member for member in reversed(members)}
+        described |= {m.path: _described(group, m, m == first[m.spec]) for m in members}
+    entries = [entry | described[entry["path"]] for entry in values["members"]]
+    return {"parts": values["parts"], "tasks": values["tasks"], "members": entries}
+
+
+def _described(group: TaskGroup, member: Member, is_first: bool) -> dict[str, Any]:
+    """The kind and files that these formats leave to be inferred from the recipe."""
+    kind, files, own = member.spec.kind, _MODEL, group.recipe.tasks.get("finegrained")
+    if kind == "tf-idf":
+        files = ["ngrams.json", "ngrams.safetensors"]
+    elif hierarchy := getattr(own, "hierarchy", None):
+        files = [*(f"encoder/{name}" for name in _MODEL), "hierarchy.safetensors"]
+        files += ["glove.json", "glove.safetensors"] * bool(hierarchy.glove_file)
+    elif group.exported:
+        shared = _TOKENISER + ["frozen.onnx"] * bool(member.spec.trained_layers)
+        kind, files = "onnx", ["model.onnx", *shared * is_first]
+    is_fitted = group.recipe.holdout != "own" or getattr(own, "tune_thresholds", False)
+    scores = ["validation.json", *["validation.safetensors"] * is_fitted]
+    return {"kind": kind, "files": dict.fromkeys(files + scores)}

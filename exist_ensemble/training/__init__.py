@@ -1,0 +1,1 @@
+"""Data and a recipe to a run: the plan, the pipeline, distillation and export."""

@@ -1,0 +1,115 @@
+"""`distil`: train a student on a run's probabilities."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from exist_ensemble.cache import cache_path
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.labelled import Labelled, Row, wordings_in
+from exist_ensemble.data.language import check_language
+from exist_ensemble.data.normalise import normalise, wording
+from exist_ensemble.data.posts import Post, content_hash, posts_of, read_input
+from exist_ensemble.ensemble.early_exit import Need
+from exist_ensemble.errors import ExistError
+from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.models import kind_of
+from exist_ensemble.prediction import Prediction, named
+from exist_ensemble.progress import log
+from exist_ensemble.recipe import Recipe, load_recipe
+from exist_ensemble.recipe.declared import EnsembleTask
+from exist_ensemble.recipe.sections import TaskRecipe
+from exist_ensemble.run.manifest import Manifest
+from exist_ensemble.run.members import build_members
+from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED
+from exist_ensemble.training.pipeline import train_plans
+from exist_ensemble.training.plan import plan_rows
+
+
+def distil(
+    teacher: Path,
+    files: Sequence[Path],
+    out: Path,
+    recipe: str,
+    overrides: Mapping[str, object],
+    without: Sequence[Path],
+    layout: Layout,
+    overwrite: bool,
+) -> Path:
+    """Any labels in `files` are ignored. Texts that are also in `without` are left out."""
+    manifest = usable_manifest(teacher)
+    if FINEGRAINED in manifest.groups:
+        log.warning(f"The student will not have {FINEGRAINED}, which cannot be distilled.")
+        manifest = manifest.with_group(FINEGRAINED, None)
+    if not manifest.trained:
+        raise ExistError(f"{teacher} has no ensemble to distil. Train task1 into it first.")
+    if out.resolve() == teacher.resolve():
+        raise ExistError(f"--out {out} is the teacher's folder. Choose another.")
+    student = _student(recipe, overrides, manifest)
+    posts = _posts(files, without, replace(layout, usual=manifest.usual_columns), manifest)
+    for spec in {m.spec for m in build_members(student, student.definitions, student.languages)}:
+        kind_of(spec, student).check()  # before the teacher's hours of work
+    log.info(f"Asking {teacher} about {len(posts):,} texts.")
+    answers = Predictor(teacher, manifest, Resources()).predict(
+        posts, need=Need.EVERYTHING, total=len(posts), cache=cache_path("teacher")
+    )
+    rows = [_row(post, answer, student) for post, answer in zip(posts, answers, strict=True)]
+    digest = content_hash([(row.text, row.language, row.labels, row.soft) for row in rows])
+    log.info(f"Training the recipe {recipe} into {out}. Its scores are agreement with {teacher}.")
+    plan = plan_rows(Labelled(teacher, rows, (), digest), student, list(student.tasks))
+    plan = replace(plan, group=plan.group.model_copy(update={"distilled": True}))
+    return train_plans([plan], out, overwrite)
+
+
+def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) -> Recipe:
+    """The recipe with the teacher's tasks and languages."""
+    taught = teacher.groups[ENSEMBLE]
+    definition = EnsembleTask.model_fields.keys() - TaskRecipe.model_fields.keys()
+    inherited = {
+        "edition": taught.recipe.edition,
+        "soft_labels": True,
+        "columns": dict(taught.recipe.columns),
+        "tasks": {
+            name: taught.recipe.tasks[name].model_dump(include=definition)
+            for name in teacher.in_state("trained")
+        },
+        **{f"members.{name}.languages": taught.languages for name in load_recipe(source).members},
+    }
+    recipe = load_recipe(source, inherited | dict(overrides))
+    if recipe.adaptation or recipe.extra.files or FINEGRAINED in recipe.tasks:
+        raise ExistError(
+            f"A student learns from its teacher alone. Take adaptation, extra and {FINEGRAINED} "
+            f"out of the recipe {source}."
+        )
+    return recipe
+
+
+def _posts(
+    files: Sequence[Path], without: Sequence[Path], layout: Layout, teacher: Manifest
+) -> list[Post]:
+    if not without:
+        log.warning("No --without names a test file, so the student may learn test texts.")
+    tested, leaks = wordings_in(without), 0
+    distinct: dict[str, Post] = {}
+    for post in (post for file in files for post in posts_of(read_input(file, (), layout))):
+        check_language(post.language, teacher.languages, post.origin)
+        if (key := wording(post.text)) in tested:
+            leaks += 1
+        else:
+            distinct.setdefault(key, post)
+    if not distinct:
+        raise ExistError("Every text is also in a file named by --without. Add other texts.")
+    if without:
+        log.info(f"Leaving out {leaks:,} rows whose texts are in the --without files.")
+    return list(distinct.values())
+
+
+def _row(post: Post, answer: Prediction, student: Recipe) -> Row:
+    return Row(
+        post.text,
+        normalise(post.text, student.normalisation),
+        answer.language,
+        {task: ",".join(named(label)) for task, label in answer.labels.items()},
+        {task: list(scores.values()) for task, scores in answer.scores.items()},
+    )

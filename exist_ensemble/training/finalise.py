@@ -1,0 +1,73 @@
+"""What follows once a training's members are all there: fit the vote, score it, and record both."""
+
+from itertools import takewhile
+from statistics import mean
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load
+
+from exist_ensemble.data.labels import numbered
+from exist_ensemble.ensemble.calibration import estimate, fit_rules
+from exist_ensemble.ensemble.held_out import HeldOut, voter_means
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.ensemble.thresholds import best_thresholds
+from exist_ensemble.progress import log
+from exist_ensemble.run.folder import RunFolder
+from exist_ensemble.run.member_files import PROBABILITIES_FILE, opening
+from exist_ensemble.scoring.metrics import LABEL_SET_METRICS
+from exist_ensemble.training.plan import Plan
+
+_LOGGED = {"accuracy": "accuracy", "macro_f1": "macro-F1", "calibration_error": "calibration error"}
+
+
+def finalise(plan: Plan, folder: RunFolder) -> None:
+    fitted = _thresholds(plan, folder) if plan.corpus else _vote(plan, folder)
+    # The recipe's vote may be a new one, which takes effect together with its rules.
+    update = {"recipe": plan.group.recipe, **fitted}
+    folder.finish(
+        plan.name, folder.manifest().groups[plan.name].model_copy(update=update), plan.tasks
+    )
+
+
+def read_held_out(plan: Plan, folder: RunFolder, names: list[str]) -> HeldOut:
+    """With folds, a voter's answer for a row comes from the one member that held it out."""
+    saved = {member: _saved(folder, member) for member in plan.group.members_of(names)}
+    outputs = [
+        (m, own["rows"], own["probabilities"].astype(np.float64)) for m, own in saved.items()
+    ]
+    tasks, rows = [*map(plan.group.task, names)], plan.rows
+    gold = {task.name: numbered(task, [row.labels[task.name] for row in rows]) for task in tasks}
+    languages = np.array([row.language for row in rows])
+    held = np.unique(np.concatenate([own["rows"] for own in saved.values()]))
+    return HeldOut(languages, gold, voter_means(tasks, len(rows), outputs), tasks)[held]
+
+
+def _vote(plan: Plan, folder: RunFolder) -> dict[str, object]:
+    recipe = plan.group.recipe
+    tasks = list(takewhile(lambda t: not folder.lacking(plan.group.members_of([t])), recipe.tasks))
+    if recipe.holdout == "own" or not tasks:
+        return {"rules": {}, "validation": {}}
+    validation = estimate(held_out := read_held_out(plan, folder, tasks), recipe.vote)
+    for task, scores in validation.items():
+        shown = (f"{words} {scores[key]:.3f}" for key, words in _LOGGED.items() if key in scores)
+        log.info(f"{task}: the vote on {scores['rows']:,} held-out rows: {', '.join(shown)}.")
+    return {"rules": fit_rules(held_out, recipe.vote), "validation": validation}
+
+
+def _thresholds(plan: Plan, folder: RunFolder) -> dict[str, object]:
+    """Log the fine-grained task's mean scores, and choose its thresholds if the recipe says to."""
+    manifest, members = folder.record(folder.manifest(), {}), [s.member for s in plan.splits]
+    kept = [entry.validation for entry in map(manifest.entry, members) if entry]
+    scores = (f"{name} {mean(getattr(k, name) for k in kept):.3f}" for name in LABEL_SET_METRICS)
+    log.info(f"{plan.name}: mean of the seeds on validation, at 0.5: {', '.join(scores)}.")
+    if not plan.group.recipe.finegrained.tune_thresholds:
+        return {}
+    probabilities = np.mean([_saved(folder, m)["probabilities"] for m in members], axis=0)
+    best = best_thresholds(probabilities, np.array([*plan.splits[0].validation.values()]))
+    return {"thresholds": dict(zip(plan.group.labels[plan.name], best.tolist(), strict=True))}
+
+
+def _saved(folder: RunFolder, member: Member) -> dict[str, Any]:
+    with opening(path := folder.path / member.path, folder.manifest().entry(member)):
+        return load((path / PROBABILITIES_FILE).read_bytes())

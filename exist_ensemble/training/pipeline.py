@@ -1,0 +1,115 @@
+"""Carry out a plan. Every task and kind takes the same steps: check, prepare, fit, refit, save."""
+
+import gc
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+from exist_ensemble.cache import cache_limit, prune_cache
+from exist_ensemble.ensemble.member import MemberSpec
+from exist_ensemble.errors import ExistError, accessing, is_out_of_memory
+from exist_ensemble.files import atomic_write, locked
+from exist_ensemble.models import kind_of
+from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
+from exist_ensemble.models.kind import Kind
+from exist_ensemble.processes import ProcessGroup, this_process
+from exist_ensemble.progress import log
+from exist_ensemble.run.folder import RunFolder
+from exist_ensemble.run.member_files import save_member
+from exist_ensemble.training.finalise import finalise
+from exist_ensemble.training.plan import Plan
+from exist_ensemble.training.schedule import own_share
+
+
+def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
+    folder, limit = RunFolder(run), cache_limit()
+    resuming = [folder.resumes(plan.name, plan.group, overwrite) for plan in plans]
+    # Before the folder is touched, so that a bad backbone costs nothing.
+    checked, processes = [*map(partial(_check, folder), plans, resuming)], this_process()
+    busy = (
+        f"Another training is writing to {run}. Wait for it to end, or train into another folder."
+    )
+    with ExitStack() as held, accessing(run, "write"):
+        processes.on_main(lambda: held.enter_context(locked(run, busy)))
+        for plan, _ in checked:
+            processes.on_main(partial(folder.begin, plan.name, plan.group, plan.tasks, overwrite))
+        for plan, kinds in checked:
+            splits, together = own_share(plan, folder, processes)
+            for spec, own in groupby(splits, key=lambda split: split.member.spec):
+                with _with_memory_for(spec):
+                    _train_members(plan, kinds[spec], list(own), folder, together)
+            processes.gather(None)
+            processes.on_main(partial(finalise, plan, folder))
+    prune_cache(limit)
+    return run
+
+
+def _check(folder: RunFolder, plan: Plan, resumes: bool) -> tuple[Plan, Mapping[MemberSpec, Kind]]:
+    """The plan with its backbones' revisions, and the kinds of the members to train."""
+    members, kinds = [split.member for split in plan.splits], {}
+    revisions = dict(folder.manifest().groups[plan.name].revisions) if resumes else {}
+    for spec in dict.fromkeys(m.spec for m in (folder.lacking(members) if resumes else members)):
+        kinds[spec] = kind_of(spec, plan.group.recipe, revisions.get(spec.backbone))
+        with _with_memory_for(spec):
+            if revision := kinds[spec].check():
+                revisions[spec.backbone] = revision
+    return replace(plan, group=plan.group.model_copy(update={"revisions": revisions})), kinds
+
+
+def _train_members(
+    plan: Plan, kind: Kind, splits: list[MemberSplit], folder: RunFolder, together: ProcessGroup
+) -> None:
+    work = folder.work / plan.name
+    texts, unlabelled = plan.texts_for(kind.spec)
+    fit = kind.prepare(TrainingData(texts, unlabelled, plan.corpus, work, together))
+    for split in splits:
+        checkpoints = work / "checkpoints" / split.member.path
+        fitted = fit(split, checkpoints)
+        if plan.corpus and plan.group.recipe.finegrained.retrain:
+            fitted = _refit(fit, split, fitted, checkpoints / "all")
+        if together.is_main:
+            _save(split, fitted, folder)
+            if checkpoints.exists():  # a member with one epoch, or none, writes no checkpoint
+                shutil.rmtree(checkpoints)
+        del fitted
+        gc.collect()  # the Trainer's cycles hold the optimiser, on the device
+
+
+def _refit(fit: Fit, split: MemberSplit, first: Fitted, checkpoints: Path) -> Fitted:
+    """Weights from all the rows and the chosen number of epochs, with the first fit's scores."""
+    log.info(f"{split.member.path}: training again, on its held-out rows too.")
+    settings = {"num_train_epochs": first.validation.epoch, "metric_for_best_model": None}
+    member = replace(split.member, training=split.member.training.model_copy(update=settings))
+    whole = replace(split, member=member, training={**split.training, **split.validation})
+    return replace(first, write=fit(whole, checkpoints).write)
+
+
+def _save(split: MemberSplit, fitted: Fitted, folder: RunFolder) -> None:
+    name, kept = split.member.path, fitted.validation
+    with atomic_write(folder.path / name, beside=folder.work / "drafts") as draft:
+        save_member(draft, fitted, split.held_out)
+    log.info(f"{name}: kept epoch {kept.epoch}, {kept.summary()}.")
+    if kept.classes_predicted == 1:
+        log.warning(
+            f"{name} predicts one class for every validation row, so it has learned "
+            "nothing. Try more epochs, more rows or another training.learning_rate."
+        )
+
+
+@contextmanager
+def _with_memory_for(spec: MemberSpec) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        raise ExistError(
+            f"There is too little memory to train {spec.backbone}. Halve training.per_device_train_"
+            "batch_size and double training.gradient_accumulation_steps, lower max_length or "
+            f"trained_layers, or give {spec.key} a smaller encoder. Then add --overwrite."
+        ) from error
+    gc.collect()  # lets go of mapped files, which Windows cannot delete

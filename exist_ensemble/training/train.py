@@ -1,0 +1,103 @@
+"""`train`: check everything that can be checked at once, then load the libraries and train."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
+from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.table import Source, open_table, path_of
+from exist_ensemble.errors import ExistError, expected
+from exist_ensemble.progress import log
+from exist_ensemble.recipe import load_recipe
+from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, GROUPS
+from exist_ensemble.training.pipeline import train_plans
+from exist_ensemble.training.plan import Plan, plan_ensemble, plan_finegrained
+
+_PLANNERS = {ENSEMBLE: plan_ensemble, FINEGRAINED: plan_finegrained}
+
+
+def train(
+    file: Source | None = None,
+    *,
+    run: str | Path,
+    recipe: str | Path | None = None,
+    tasks: Sequence[str] = (),
+    overrides: Mapping[str, object] | None = None,
+    overwrite: bool = False,
+    unlabelled: str | Path | None = None,
+    negatives: str | Path | None = None,
+    validation: str | Path | None = None,
+    gold: str | Path | Sequence[str | Path] = (),
+) -> Path:
+    """Train a recipe's members into the folder `run`, and return that folder.
+
+    `file` may also be a list of dictionaries, a DataFrame or a Dataset. `gold` names the files or
+    folder with its labels, where EXIST gives them separately.
+
+    Without `file` it uses the bundled sample, and without `tasks` all of the recipe's. The
+    recipe is a name or a YAML file: by default `finegrained` for that task alone, and otherwise
+    `demo` on the sample, `paper` on a CUDA machine and `cpu` elsewhere. `overrides` maps the
+    recipe's dotted keys to new values.
+
+    `unlabelled` holds posts for adaptation and the auxiliary tasks, and `negatives` general posts
+    for S-det. `validation` holds labelled posts that replace the `finegrained` task's own split.
+
+    Calling it again keeps finished members and resumes the unfinished one. Tasks that the run
+    has from another recipe or other data are refused, or replaced if `overwrite` is true.
+    """
+    asked = [tasks] if isinstance(tasks, str) else list(tasks)
+    recipe = recipe or _default_recipe(asked, on_sample=file is None)
+    log.info(f"Training the recipe {recipe} into {run}")
+    if file is None:
+        log.warning(SAMPLE_NOTICE)
+    golds = [Path(path).expanduser() for path in ([gold] if isinstance(gold, str | Path) else gold)]
+    whole = load_recipe(recipe, overrides, _later_edition(file, golds))
+    for name in asked:
+        if name not in whole.tasks:
+            raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
+    named = {"unlabelled": unlabelled, "negatives": negatives, "validation": validation}
+    given = {name: Path(path).expanduser() for name, path in named.items() if path}
+    plans = [
+        _PLANNERS[group](_sources(file, group, given, golds), whole.group(group), chosen)
+        for group in GROUPS
+        if (chosen := [n for n in whole.group(group).tasks if n in (asked or whole.tasks)])
+    ]
+    _warn_of_unused(given, plans)
+    return train_plans(plans, Path(run).expanduser(), overwrite)
+
+
+def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
+    if {*asked} == {FINEGRAINED}:
+        return FINEGRAINED
+    if on_sample:
+        return "demo"
+    import torch
+
+    return "paper" if torch.cuda.is_available() else "cpu"
+
+
+def _later_edition(file: Source | None, golds: Sequence[Path]) -> int | None:
+    if golds:  # only the editions from 2023 on have them
+        return 2023
+    path = None if file is None else path_of(file)
+    return open_table(path, ()).edition if path and path.suffix.lower() == ".json" else None
+
+
+def _sources(
+    file: Source | None, group: str, given: Mapping[str, Path], golds: Sequence[Path]
+) -> Sources:
+    if file is not None:
+        return Sources(path_of(file) or file, **given, golds=golds)
+    bundled = {name: SAMPLES[FINEGRAINED] / f"{name}.tsv" for name in ("unlabelled", "negatives")}
+    return Sources(SAMPLES[group] / "train.tsv", **{**bundled, **given}, golds=golds)
+
+
+def _warn_of_unused(given: Mapping[str, Path], plans: Sequence[Plan]) -> None:
+    used = {
+        "unlabelled": any(plan.unlabelled for plan in plans),
+        "negatives": any(plan.corpus and plan.corpus.detection for plan in plans),
+        "validation": any(plan.corpus for plan in plans),
+    }
+    for name, path in given.items():
+        if not used[name]:
+            log.warning(f"{path} is not read, because this training uses no {name} file.")
