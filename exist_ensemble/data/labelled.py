@@ -1,6 +1,6 @@
 """The rows that an ensemble learns from: the training file's, then those of the extra files."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +57,8 @@ class Labelled:
     extra: Sequence[Row]
     """Numbered after `own`."""
     sha256: str
+    held_out: Collection[int] = ()
+    """Those of `own` that come from validation files."""
 
 
 def read_labelled(
@@ -65,8 +67,16 @@ def read_labelled(
     table = read_input(source, recipe.definitions, Layout({}, recipe.where, recipe.columns))
     table = with_golds(table, golds) if golds else table
     own, digest = rows_of(table, recipe, tasks), _hash(table, recipe)
+    given: list[Row] = []
+    for file in recipe.extra.validation:
+        more = read_input(file, recipe.definitions, Layout(usual=recipe.columns))
+        given += rows_of(more, recipe.model_copy(update={"soft_labels": False}), tasks)
+        digest = content_hash(digest, "validation", _hash(more, recipe))
+    if copies := {row.wording for row in given}:
+        own = [row for row in own if row.wording not in copies]
+    held_out, own = range(len(own), len(own) + len(given)), own + given
     if not recipe.extra.files:
-        return Labelled(table.path, own, (), digest)
+        return Labelled(table.path, own, (), digest, held_out)
     if not recipe.extra.without:
         log.warning("extra.without names no test file, so the extra files may hold test texts.")
     tested, extra = wordings_in(recipe.extra.without), []
@@ -84,7 +94,7 @@ def read_labelled(
         )
         extra += [rows[number] for number in kept]
         digest = content_hash(digest, _hash(more, recipe), kept)
-    return Labelled(table.path, own, extra, digest)
+    return Labelled(table.path, own, extra, digest, held_out)
 
 
 def wordings_in(files: Sequence[Source]) -> set[str]:

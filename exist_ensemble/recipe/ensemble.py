@@ -55,8 +55,11 @@ class Vote(Section):
 
 
 class Extra(Section):
-    """More labelled files. Their rows are trained on, and never held out."""
+    """More labelled files."""
 
     files: Annotated[tuple[Text, ...], LISTED] = ()
+    """Their rows are trained on, and never held out."""
+    validation: Annotated[tuple[Text, ...], LISTED] = ()
+    """Their rows are held out, in place of a share of the training file."""
     without: Annotated[tuple[Text, ...], LISTED] = ()
     """Files, such as the test input, whose texts are taken out of `files`."""

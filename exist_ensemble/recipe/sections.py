@@ -93,6 +93,18 @@ class Adaptation(Section):
     training: Training = Training(num_train_epochs=1)
 
 
+class Augmentation(Section):
+    """Noisy copies of the training rows."""
+
+    copies: Annotated[float, Field(gt=0, le=10)] = 0.5
+    """Of each row, on average."""
+    max_words: Count = 3
+    kinds: tuple[Literal["misspellings", "spacing", "look-alikes"], ...] = Field(
+        default=("misspellings", "spacing", "look-alikes"), min_length=1
+    )
+    seed: Seed = 0
+
+
 class TaskRecipe(Section):
     seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
     training: Training = Training()

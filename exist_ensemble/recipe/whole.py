@@ -10,6 +10,7 @@ from exist_ensemble.recipe.ensemble import LISTED, Extra, MemberName, MemberReci
 from exist_ensemble.recipe.finegrained import FinegrainedRecipe
 from exist_ensemble.recipe.sections import (
     Adaptation,
+    Augmentation,
     Count,
     LanguageCode,
     Normalisation,
@@ -56,6 +57,7 @@ class Recipe(Section):
     normalisation: Normalisation = Normalisation()
     unlabelled: Unlabelled = Unlabelled()
     adaptation: Adaptation | None = None
+    augmentation: Augmentation | None = None
 
     @field_validator("holdout", mode="before")
     @classmethod
@@ -143,6 +145,8 @@ class Recipe(Section):
             served = (m.languages for m in self.members.values() if task in m.tasks)
             if left := sorted({*self.languages}.difference(self.backbones, *served)):
                 raise ValueError(f"no member answers {task} in {listed(left)}. Add one.")
+        if self.extra.validation and self.holdout != "common":
+            raise ValueError("extra.validation is held out by every member. Set holdout to common.")
         if self.vote.is_fitted and self.holdout == "own":
             raise ValueError(
                 "weights, calibration and thresholds are fitted on rows that every member holds "

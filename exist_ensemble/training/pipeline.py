@@ -1,4 +1,4 @@
-"""Carry out a plan. Every task and kind takes the same steps: check, prepare, fit, refit, save."""
+"""Carry out a plan. Every task and kind takes one path: augment, prepare, fit, refit, save."""
 
 import gc
 import shutil
@@ -20,13 +20,14 @@ from exist_ensemble.processes import ProcessGroup, this_process
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.member_files import save_member
+from exist_ensemble.training.augmentation import augmented
 from exist_ensemble.training.finalise import finalise
 from exist_ensemble.training.plan import Plan
 from exist_ensemble.training.schedule import own_share
 
 
 def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
-    folder, limit = RunFolder(run), cache_limit()
+    folder, limit, plans = RunFolder(run), cache_limit(), [*map(augmented, plans)]
     resuming = [folder.resumes(plan.name, plan.group, overwrite) for plan in plans]
     # Before the folder is touched, so that a bad backbone costs nothing.
     checked, processes = [*map(partial(_check, folder), plans, resuming)], this_process()

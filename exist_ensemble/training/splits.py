@@ -18,7 +18,8 @@ def split_rows(members: Sequence[Member], data: Labelled, recipe: Recipe) -> lis
     strata = [" ".join([row.language, *row.labels.values()]) for row in data.own]
     holdouts: dict[int | None, set[int]] = {}
     if recipe.holdout == "common":
-        holdouts = {None: common_holdout(wordings, strata, recipe.validation_share)}
+        share = recipe.validation_share
+        holdouts = {None: {*data.held_out} or common_holdout(wordings, strata, share)}
     elif isinstance(recipe.holdout, int):
         holdouts = dict(enumerate(folds(wordings, strata, recipe.holdout), start=1))
     return [_split(m, data, holdouts.get(m.fold), recipe) for m in members]

@@ -1,0 +1,32 @@
+"""Noisy copies of a plan's rows, which each member trains on beside their originals."""
+
+from dataclasses import replace
+from random import Random
+
+from exist_ensemble.data.noise import with_noise
+from exist_ensemble.data.normalise import normalise
+from exist_ensemble.training.plan import Plan
+
+
+def augmented(plan: Plan) -> Plan:
+    """A member gets the copies of its training rows alone, so none is ever scored."""
+    recipe = plan.group.recipe
+    if not (settings := recipe.augmentation):
+        return plan
+    rows, originals, random = list(plan.rows), {}, Random(settings.seed)
+    for number, row in enumerate(plan.rows):
+        for _ in range(int(settings.copies + random.random())):
+            words = random.randint(1, settings.max_words)
+            noisy = with_noise(row.written, settings.kinds, words, random)
+            if noisy != row.written:
+                originals[len(rows)] = number
+                rows.append(
+                    replace(row, written=noisy, text=normalise(noisy, recipe.normalisation))
+                )
+    splits = []
+    for split in plan.splits:
+        copies = {
+            new: split.training[old] for new, old in originals.items() if old in split.training
+        }
+        splits.append(replace(split, training={**split.training, **copies}))
+    return replace(plan, rows=rows, splits=splits)
