@@ -28,6 +28,7 @@ from exist_ensemble.taxonomies import TAXONOMIES, taxonomy_of
 class ReportData:
     run: Path
     manifest: Manifest
+    predictor: Predictor
     gold: Path
     posts: Sequence[Post]
     languages: NDArray[np.str_]
@@ -58,7 +59,7 @@ def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: La
             f"{listed(table.columns)}. Give --gold a file with the posts and their labels."
         )
     posts = posts_of(table)
-    detailed = Predictor(run, manifest, Resources()).in_detail(posts)
+    detailed = (predictor := Predictor(run, manifest, Resources())).in_detail(posts)
     rows = {
         m: np.flatnonzero([m in d.by_member for d in detailed]) for m in manifest.members_of(names)
     }
@@ -70,6 +71,7 @@ def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: La
     return ReportData(
         run,
         manifest,
+        predictor,
         table.path,
         posts,
         np.array([each.prediction.language for each in detailed]),

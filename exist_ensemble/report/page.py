@@ -16,6 +16,7 @@ from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
 from exist_ensemble.report import assets
+from exist_ensemble.report.behaviour import behaviour
 from exist_ensemble.report.blocks import Block, Chart
 from exist_ensemble.report.confidence import confidence
 from exist_ensemble.report.confusions import confusions
@@ -69,6 +70,8 @@ def _chapters(found: ReportData) -> Chapters:
         }
         for name, aligned in found.aligned.items()
     }
+    if tests := list(behaviour(found.predictor)):
+        chapters["Behaviour"] = {"Kinds of post": tests}
     return chapters | {"Training": {"": list(training_curves(found))}}
 
 

@@ -8,11 +8,14 @@ import pytest
 from exist_ensemble import evaluate
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.inference.files import predict_file
+from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.report import behaviour
 from exist_ensemble.report.assets import latex, markdown
 from exist_ensemble.report.blocks import Grid
 from exist_ensemble.report.mistakes import over_represented
 from exist_ensemble.report.page import write_report
 from exist_ensemble.report.scores import scores as scores_section
+from exist_ensemble.run.manifest import read_manifest
 from tests.conftest import run_process
 from tests.tiny import annotated_tweets, keyword_rows, write_json, write_rows
 
@@ -133,3 +136,27 @@ def test_in_a_phones_browser_it_fits_and_runs_nothing(page, tmp_path):
     flags += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}"]
     dom = run_process("chromium", *flags, "--dump-dom", frame.as_uri()).stdout
     assert unescape(re.search("<title>(.*)</title>", dom)[1]).endswith(": report|true|true|true")
+
+
+def test_the_behavioural_tests_count_each_kind_of_post(counted, tmp_path, monkeypatch):
+    """The run flags every post that lacks `zero`, which a misspelling hides."""
+    rows = [
+        [n, "en", kind, "alpha" if n < flagged else "zero"]
+        for kind, flagged in {"explicit": 3, "negation": 1, "neutral": 2, "positive": 0}.items()
+        for n in range(4)
+    ]
+    file = write_rows(tmp_path / "a.tsv", rows, ["family", "language", "kind", "text"])
+    monkeypatch.setattr(behaviour, "BEHAVIOUR_FILE", file)
+    shares = behaviour.flagged_shares(Predictor(run := counted(), read_manifest(run), Resources()))
+    assert {name: share["value"] for name, share in shares["en"].items()} == {
+        "Plain sexism": 0.75,
+        "The same, misspelt": 1,
+        "Negated sexism": 0.25,
+        "A neutral or positive mention of women": 0.25,
+    }
+
+
+def test_the_page_has_the_behavioural_tests_in_both_languages(page):
+    is_sexist, english, spanish = table(page, "behaviour-flagged")["Negated sexism"]
+    assert is_sexist == "No"
+    assert all(re.fullmatch(r"\d+% \(\d+% to \d+%\)", cell) for cell in (english, spanish))
