@@ -137,6 +137,6 @@ def test_a_full_disk_on_standard_output_gives_one_message(arguments):
 
 @pytest.mark.parametrize("library", ["typer", "safetensors"])
 def test_ctrl_c_during_start_up_gives_one_message(tmp_path, library):
-    (tmp_path / f"{library}.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    (tmp_path / f"{library}.py").write_text("raise KeyboardInterrupt")
     done = subprocess.run([*COMMAND, "train", "--run", "r"], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stderr) == (130, b"Interrupted.\n")

@@ -168,3 +168,9 @@ def test_an_unknown_name_suggests_the_nearest():
 )
 def test_only_an_editions_tasks_follow_the_datas_edition(name, tasks):
     assert list(load_recipe(name, edition=2024).tasks) == tasks
+
+
+def test_the_callers_overrides_are_not_changed():
+    member = {"backbone": "x", "languages": "en"}
+    load_recipe("cpu", {"members.a": member, "members.a.seeds": [5]})
+    assert "seeds" not in member

@@ -29,7 +29,7 @@ class TrainingData:
     auxiliary: Any
     """What the task's planner read for its kind, beyond texts and labels."""
     work: Path
-    """A folder that lasts until the run is finished."""
+    """It lasts until the run is finished. Keep what is shared in `<step>/<spec's name>.*`."""
     processes: ProcessGroup
     """Those that train each member together."""
 

@@ -1,6 +1,7 @@
 """YAML, and overrides at dotted keys, to a `Recipe`."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def load_recipe(
     # Shared settings go first, so that an override of one task's or member's outlasts them.
     ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
     for key, value in ordered:
-        _override(values, key, str(value) if isinstance(value, Path) else value)
+        _override(values, key, str(value) if isinstance(value, Path) else deepcopy(value))
     if edition and "edition" not in values and _has_an_editions_task1(values.get("tasks")):
         values["edition"] = edition
         values["tasks"].setdefault("task3", values["tasks"].get("task2"))

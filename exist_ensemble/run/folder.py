@@ -12,6 +12,7 @@ from exist_ensemble.run.card import write_card
 from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest, read_manifest
 from exist_ensemble.run.member_files import VALIDATION_FILE, MemberEntry
 from exist_ensemble.run.task_group import TaskGroup
+from exist_ensemble.tasks import group_of
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class RunFolder:
     def work(self) -> Path:
         """Everything that only an unfinished run needs."""
         return self.path / ".work"
+
+    def checkpoints(self, member: Member) -> Path:
+        return self.work / group_of(member.serves[0]) / "checkpoints" / member.path
 
     def manifest(self) -> Manifest:
         """The run here, or an empty one where a run may be started."""
@@ -40,39 +44,50 @@ class RunFolder:
         manifest = self.manifest()
         return [member for member in members if manifest.missing_files(self.path, member)]
 
-    def resumes(self, name: str, wanted: TaskGroup, overwrite: bool) -> bool:
-        """Whether `wanted` continues the group `name` here, or replaces it. Changes nothing."""
-        if not (existing := self.manifest().groups.get(name)):
-            return False
-        differences = existing.differences(wanted)
-        same_members = all(key.startswith("vote.") for key in differences)
-        if differences and not overwrite:
-            replaced = "its vote, and keep its members," if same_members else "that run"
+    def kept(self, name: str, wanted: TaskGroup, overwrite: bool) -> list[Member]:
+        """The finished members here that `wanted` can use. Refuses to lose any, or their vote."""
+        if not (old := self.manifest().groups.get(name)):
+            return []
+        differences, same = old.differences(wanted), old.members_kept_by(wanted)
+        every = old.members_of(old.recipe.tasks)
+        lacking = self.lacking(every)
+        finished = [member for member in every if member not in lacking]
+        begun = [member for member in lacking if any(self.checkpoints(member).glob("*/*"))]
+        if same is None:
+            replaced = "that run"
+        elif lost := [member.path for member in finished + begun if member not in same]:
+            replaced = f"{listed(lost, most=3)}, and keep the other members,"
+        else:
+            replaced = "its vote, and keep its members," * (old.recipe.vote != wanted.recipe.vote)
+        if replaced and not overwrite:
             raise ExistError(
                 f"{self.path} holds a run that differs in {listed(differences, most=4)}. Train "
                 f"into another folder, or replace {replaced} with --overwrite (make: OVERWRITE=1)."
             )
-        return same_members
+        return [member for member in finished if member in (same or ())]
 
     def begin(self, name: str, wanted: TaskGroup, tasks: list[str], overwrite: bool) -> None:
-        """Mark the tasks that lack a member as in training, clearing away what is replaced."""
-        manifest, lacking = self.manifest(), wanted.members_of(tasks)
-        old = manifest.groups.get(name)
-        if old and self.resumes(name, wanted, overwrite):
-            group = old.model_copy(update={"revisions": old.revisions | wanted.revisions})
-            lacking = self.lacking(lacking)
-            self._discard(*(self.path / member.path for member in lacking))
+        """Clear away what is replaced, and mark the tasks that lack a member as in training."""
+        manifest, kept = self.manifest(), self.kept(name, wanted, overwrite)
+        old, members = manifest.groups.get(name), wanted.members_of(wanted.recipe.tasks)
+        before = old.members_of(old.recipe.tasks) if old else []
+        lacking = [member for member in wanted.members_of(tasks) if member not in kept]
+        unfinished = {task for member in lacking for task in member.serves}
+        if not old or (same := old.members_kept_by(wanted)) is None:
+            self._discard(self.work / name, *(self.path / m.path.partition("/")[0] for m in before))
+            manifest = manifest.with_group(name, None)
+        elif {*members} == {*before}:  # a new vote takes effect with its rules, at the end
+            wanted = old.model_copy(update={"revisions": wanted.revisions})
         else:
-            group, manifest = wanted, manifest.with_group(name, None)
-            members = old.members_of(old.recipe.tasks) if old else ()
-            self._discard(
-                self.work / name, *(self.path / m.path.partition("/")[0] for m in members)
-            )
-        unfinished = {task for member in lacking for task in member.serves} & {
-            *tasks,
-            *manifest.tasks,
-        }
-        self.record(manifest.with_group(name, group), dict.fromkeys(sorted(unfinished), "training"))
+            unfinished = {*wanted.recipe.tasks}  # whose vote has to be fitted again
+            for member in (member for member in before if member not in same):
+                self._discard(self.path / member.path, self.checkpoints(member))
+            for spec in {m.spec for m in before} - {m.spec for m in members}:
+                shared = (self.work / name).glob("*/*")
+                self._discard(*(path for path in shared if path.stem == spec.name))
+        self._discard(*(self.path / member.path for member in lacking))
+        states = dict.fromkeys(sorted(unfinished & {*tasks, *manifest.tasks}), "training")
+        self.record(manifest.with_group(name, wanted), states)
 
     def finish(self, name: str, group: TaskGroup, tasks: list[str]) -> None:
         """Mark the tasks as trained, and delete what no training will need."""
@@ -103,7 +118,7 @@ class RunFolder:
         return manifest
 
     def _discard(self, *paths: Path) -> None:
-        """Move each folder out of the way before deleting it, so that half of one is never used."""
+        """Move each out of the way before deleting it, so that half of one is never used."""
         for path in filter(Path.exists, paths):
             self.work.mkdir(exist_ok=True)
             with accessing(path, "remove"), TemporaryDirectory(dir=self.work) as bin_:

@@ -1,5 +1,6 @@
 """The tasks of a run that were trained from one recipe and one set of data."""
 
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from importlib.metadata import version
@@ -14,6 +15,10 @@ from exist_ensemble.run.members import build_members
 from exist_ensemble.tasks import FINEGRAINED, SEXIST, Task
 
 _LIBRARIES = ("exist-ensemble", "torch", "transformers", "tokenizers", "accelerate", "scikit-learn")
+# Keys that leave the rows and their splits alone, and that reach a member only through `Member`.
+_OF_SOME_MEMBERS = re.compile(
+    r"(vote|members|backbones)\..*|trained_layers|tasks\.[^.]+\.(seeds|training\..*)"
+)
 
 
 class TaskGroup(BaseModel):
@@ -60,6 +65,15 @@ class TaskGroup(BaseModel):
             self.recipe, every, list(dict.fromkeys(map(self.route, self.languages)))
         )
         return [member for member in members if not {*member.serves}.isdisjoint(tasks)]
+
+    def members_kept_by(self, other: "TaskGroup") -> list[Member] | None:
+        """Those that `other` would train in the same way, or None if it is another training."""
+        # The order of the languages settles what an unmarked row is detected as.
+        languages = {(each.languages, *each.recipe.languages) for each in (self, other)}
+        if len(languages) > 1 or not all(map(_OF_SOME_MEMBERS.fullmatch, self.differences(other))):
+            return None
+        theirs = other.members_of(other.recipe.tasks)
+        return [member for member in self.members_of(self.recipe.tasks) if member in theirs]
 
     def differences(self, other: "TaskGroup") -> list[str]:
         """How the two differ: in the data, or in the recipe's dotted keys."""

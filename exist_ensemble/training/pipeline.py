@@ -2,7 +2,7 @@
 
 import gc
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 
 from exist_ensemble.cache import cache_limit, prune_cache
-from exist_ensemble.ensemble.member import MemberSpec
+from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.errors import ExistError, accessing, is_out_of_memory
 from exist_ensemble.files import atomic_write, locked
 from exist_ensemble.models import kind_of
@@ -28,9 +28,9 @@ from exist_ensemble.training.schedule import own_share
 
 def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
     folder, limit, plans = RunFolder(run), cache_limit(), [*map(augmented, plans)]
-    resuming = [folder.resumes(plan.name, plan.group, overwrite) for plan in plans]
+    kept = [folder.kept(plan.name, plan.group, overwrite) for plan in plans]
     # Before the folder is touched, so that a bad backbone costs nothing.
-    checked, processes = [*map(partial(_check, folder), plans, resuming)], this_process()
+    checked, processes = [*map(partial(_check, folder), plans, kept)], this_process()
     busy = (
         f"Another training is writing to {run}. Wait for it to end, or train into another folder."
     )
@@ -49,11 +49,13 @@ def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
     return run
 
 
-def _check(folder: RunFolder, plan: Plan, resumes: bool) -> tuple[Plan, Mapping[MemberSpec, Kind]]:
+def _check(
+    folder: RunFolder, plan: Plan, kept: list[Member]
+) -> tuple[Plan, dict[MemberSpec, Kind]]:
     """The plan with its backbones' revisions, and the kinds of the members to train."""
-    members, kinds = [split.member for split in plan.splits], {}
-    revisions = dict(folder.manifest().groups[plan.name].revisions) if resumes else {}
-    for spec in dict.fromkeys(m.spec for m in (folder.lacking(members) if resumes else members)):
+    old, kinds = folder.manifest().groups.get(plan.name), {}
+    revisions = dict(old.revisions) if old and old.members_kept_by(plan.group) else {}
+    for spec in dict.fromkeys(s.member.spec for s in plan.splits if s.member not in kept):
         kinds[spec] = kind_of(spec, plan.group.recipe, revisions.get(spec.backbone))
         with _with_memory_for(spec):
             if revision := kinds[spec].check():
@@ -68,7 +70,7 @@ def _train_members(
     texts, unlabelled = plan.texts_for(kind.spec)
     fit = kind.prepare(TrainingData(texts, unlabelled, plan.corpus, work, together))
     for split in splits:
-        checkpoints = work / "checkpoints" / split.member.path
+        checkpoints = folder.checkpoints(split.member)
         fitted = fit(split, checkpoints)
         if plan.corpus and plan.group.recipe.finegrained.retrain:
             fitted = _refit(fit, split, fitted, checkpoints / "all")
@@ -111,6 +113,6 @@ def _with_memory_for(spec: MemberSpec) -> Iterator[None]:
         raise ExistError(
             f"There is too little memory to train {spec.backbone}. Halve training.per_device_train_"
             "batch_size and double training.gradient_accumulation_steps, lower max_length or "
-            f"trained_layers, or give {spec.key} a smaller encoder. Then add --overwrite."
+            f"trained_layers, or give {spec.key} a smaller encoder."
         ) from error
     gc.collect()  # lets go of mapped files, which Windows cannot delete
