@@ -14,6 +14,7 @@ from transformers import PreTrainedModel
 from exist_ensemble.errors import needing_extra
 from exist_ensemble.models.onnx import FROZEN_GRAPH, GRAPH
 from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers, replace_modules
+from exist_ensemble.models.transformer.states import WithStates
 
 with needing_extra("onnx", "Export"):
     import onnxscript  # noqa: F401  torch's exporter runs on it
@@ -23,14 +24,14 @@ with needing_extra("onnx", "Export"):
 def save_graphs(
     model: PreTrainedModel, layers: int | None, folder: Path, with_frozen: bool
 ) -> None:
-    """Write the model's top `layers`, or else all of it."""
+    """Write the model's top `layers`, or else all of it. They give logits, then states."""
     inputs, mask = torch.zeros(3, 5, dtype=torch.long), torch.ones(3, 5, dtype=torch.long).tril(2)
     if layers:
         frozen = FrozenLayers(model, layers)
         if with_frozen:
             save_int8(frozen, inputs, mask, folder / FROZEN_GRAPH)
         inputs = frozen(inputs, mask).detach()
-    save_int8(TrainableLayers(model, layers), inputs, mask, folder / GRAPH)
+    save_int8(WithStates(TrainableLayers(model, layers)), inputs, mask, folder / GRAPH)
 
 
 def save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path: Path) -> None:
