@@ -1,52 +1,14 @@
-"""Reading a file as text, and writing one so that it appears whole or not at all."""
+"""Writing a file so that it appears whole or not at all."""
 
-import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from charset_normalizer import from_bytes
 from filelock import FileLock, Timeout
 
 from exist_ensemble.errors import ExistError, accessing
-
-_CODECS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "cp1252": "cp1252"}  # in order of preference
-_SAMPLE_BYTES = 2**20
-
-
-def read_text(path: Path) -> str:
-    return "".join(read_lines(path))
-
-
-def read_lines(path: Path) -> Iterator[str]:
-    """The lines with their own endings, one at a time."""
-    not_text = ExistError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    with accessing(path, "read"):
-        # Emoji and symbols look like noise, so no reading is ruled out for being messy.
-        readings = from_bytes(
-            _sample(path), cp_isolation=[*_CODECS], threshold=math.inf, preemptive_behaviour=False
-        )
-        if not readings:
-            raise not_text
-        encoding = min((reading.encoding for reading in readings), key=[*_CODECS].index)
-        with path.open(encoding=_CODECS[encoding], newline="") as file:
-            try:
-                yield from file
-            except UnicodeError as error:
-                raise not_text from error
-
-
-def _sample(path: Path) -> bytes:
-    """The first block that is more than ASCII, up to a place where no encoding splits a letter."""
-    with path.open("rb") as file:
-        while (block := file.read(_SAMPLE_BYTES)) and block.isascii():
-            pass
-        sample = bytearray(block)
-        while not sample[-2:].isascii() and (pair := file.read(2)):
-            sample += pair
-    return bytes(sample)
 
 
 @contextmanager

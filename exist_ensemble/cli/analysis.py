@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import exist_ensemble
-from exist_ensemble.cli.options import Columns, Run, Where, layout_of
+from exist_ensemble.cli.options import Columns, Labels, NoHeader, Quotes, Run, Where, layout_of
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
 from exist_ensemble.progress import log
@@ -37,12 +37,15 @@ def evaluate(
     ] = None,
     columns: Columns = None,
     where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
 ) -> None:
     """Score predictions against gold labels, matching rows by id."""
     if gold is None:
         log.warning(SAMPLE_NOTICE)
         gold = sample_test(task_tables(predictions, run_number=run_number))
-    layout = layout_of(columns, where)
+    layout = layout_of(columns, where, no_header, quotes, labels)
     scores = exist_ensemble.evaluate(
         predictions,
         gold,
@@ -52,6 +55,9 @@ def evaluate(
         columns=layout.columns,
         where=layout.where,
         run_number=run_number,
+        label_map=layout.label_map,
+        header=layout.header,
+        quotes=layout.quotes,
     )
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -76,10 +82,18 @@ def report(
     ] = None,
     columns: Columns = None,
     where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
 ) -> None:
     """Write one page on what a run learned and where it fails."""
     from exist_ensemble.report.page import write_report
 
     golds = [path.expanduser() for path in gold or ()]
-    written = write_report(run.expanduser(), golds, out.expanduser(), layout_of(columns, where))
+    written = write_report(
+        run.expanduser(),
+        golds,
+        out.expanduser(),
+        layout_of(columns, where, no_header, quotes, labels),
+    )
     print(*written, sep="\n")

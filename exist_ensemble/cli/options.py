@@ -26,12 +26,25 @@ Columns = Annotated[
     typer.Option(
         "--column",
         metavar="ROLE=NAME",
-        help="The header of text, id, language or a task. Repeatable.",
+        help="The header, dotted path or position of text, id, language or a task. Repeatable.",
     ),
 ]
 Where = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="Read only the rows with this value. Repeatable."),
+]
+NoHeader = Annotated[
+    bool, typer.Option("--no-header", help="The first line is a row. Give --column positions.")
+]
+Quotes = Annotated[
+    bool | None,
+    typer.Option("--quotes/--no-quotes", help="Whether quotes enclose cells, where it is unclear."),
+]
+Labels = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label", metavar="TASK.VALUE=LABEL", help="What a file's own label means. Repeatable."
+    ),
 ]
 
 
@@ -41,11 +54,24 @@ def overrides_of(settings: list[str] | None) -> dict[str, Any]:
     return {k: v if v.startswith("@") else parse_yaml(v, f"--set {k}={v}") for k, v in pairs}
 
 
-def layout_of(columns: list[str] | None, where: list[str] | None) -> Layout:
+def layout_of(
+    columns: list[str] | None,
+    where: list[str] | None,
+    no_header: bool = False,
+    quotes: bool | None = None,
+    labels: list[str] | None = None,
+) -> Layout:
     rows: dict[str, list[str]] = {}
     for name, value in _pairs("--where", "NAME=VALUE, as in split=test", where):
         rows.setdefault(name, []).append(value)
-    return Layout(dict(_pairs("--column", "ROLE=NAME, as in text=Body", columns)), rows)
+    label_map: dict[str, dict[str, str]] = {}
+    for key, label in _pairs("--label", form := "TASK.VALUE=LABEL, as in task1.2=sexist", labels):
+        task, dot, value = key.partition(".")
+        if not dot:
+            raise ExistError(f"--label expects {form}; found '{key}={label}'.")
+        label_map.setdefault(task, {})[value] = label
+    named = dict(_pairs("--column", "ROLE=NAME, as in text=Body", columns))
+    return Layout(named, rows, {}, label_map, not no_header, quotes)
 
 
 def _pairs(option: str, form: str, given: list[str] | None) -> Iterator[tuple[str, str]]:

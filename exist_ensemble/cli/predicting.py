@@ -2,25 +2,33 @@
 
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
 import exist_ensemble
-from exist_ensemble.cli.options import Columns, File, Run, Where, layout_of
+from exist_ensemble.cli.options import Columns, File, NoHeader, Quotes, Run, Where, layout_of
 from exist_ensemble.cli.printing import explained, print_table, readable
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference import explanation
 from exist_ensemble.inference.files import Options, predict_file
+from exist_ensemble.inference.stream import predict_stream
 
 
 def predict(
     run: Run,
     file: Annotated[
         Path | None,
-        typer.Argument(metavar="[FILE]", help="Posts, or - for standard input; else the sample."),
+        typer.Argument(
+            metavar="[FILE]",
+            help="A file, folder, quoted glob, or - for standard input; else the sample.",
+        ),
     ] = None,
     out: Annotated[
         Path | None,
@@ -48,25 +56,33 @@ def predict(
     keep_columns: Annotated[
         bool, typer.Option("--keep-columns", help="Copy the input's columns into the table.")
     ] = False,
+    keep_going: Annotated[
+        bool,
+        typer.Option("--keep-going", help="Leave malformed and foreign rows unanswered."),
+    ] = False,
     columns: Columns = None,
     where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
 ) -> None:
     """Label a file of posts, or a text."""
     if text and (file or out or team):
         raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
     if explain and not text:
         raise ExistError('--explain is for single posts. Give one with --text "...".')
-    run, layout = run.expanduser(), layout_of(columns, where)
+    run, layout = run.expanduser(), layout_of(columns, where, no_header, quotes)
+    layout = replace(layout, keep_going=keep_going)
     options = Options(threshold, layout, labels_only, keep_columns, edition, run_number)
     if text and explain:
         print("\n\n".join(map(explained, explanation.explain(run, text, threshold))))
     elif text:
         predictions = exist_ensemble.load(run).predict(text, threshold=threshold)
         print("\n\n".join(map(readable, predictions)))
-    elif file == Path("-") and (out or not team):
-        _from_standard_input(run, out, team, options)
+    elif file == Path("-") and not (out or team):
+        predict_stream(cast(BufferedIOBase, sys.stdin.buffer), sys.stdout.buffer, run, options)
     elif out:
-        paths = predict_file(file and file.expanduser(), run, out.expanduser(), team, options)
+        with _on_disk(file) as source:
+            paths = predict_file(source, run, out.expanduser(), team, options)
         print(*paths, sep="\n", end="\n" * bool(paths))
     else:
         raise ExistError(
@@ -87,18 +103,13 @@ def export(
     print(out)
 
 
-def _from_standard_input(run: Path, out: Path | None, team: str | None, options: Options) -> None:
-    """It is read more than once, so it goes to disk first. Without `out`, print JSON Lines."""
+@contextmanager
+def _on_disk(file: Path | None) -> Iterator[Path | None]:
+    """A file is checked whole before it is answered, so standard input is copied to one."""
+    if file != Path("-"):
+        yield file and file.expanduser()
+        return
     with TemporaryDirectory() as folder:
-        with (copy := Path(folder, "standard input.txt")).open("w+b") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-            file.seek(0)
-            is_json = file.read(2) == b'{"'
-        copy = copy.rename(copy.with_suffix(".jsonl")) if is_json else copy
-        target = out.expanduser() if out else Path(folder, "answers.jsonl")
-        for path in predict_file(copy, run, target, team, options):
-            if out:
-                print(path)
-                continue
-            with path.open("rb") as answers:
-                shutil.copyfileobj(answers, sys.stdout.buffer)
+        with (copy := Path(folder, "standard input.txt")).open("wb") as target:
+            shutil.copyfileobj(sys.stdin.buffer, target)
+        yield copy

@@ -9,7 +9,10 @@ import exist_ensemble
 from exist_ensemble.cli.options import (
     Columns,
     File,
+    Labels,
+    NoHeader,
     Overwrite,
+    Quotes,
     Run,
     Settings,
     Where,
@@ -41,6 +44,9 @@ def train(
     ] = None,
     columns: Columns = None,
     where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
     unlabelled: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Posts for adaptation and auxiliary tasks.")
     ] = None,
@@ -52,14 +58,16 @@ def train(
     ] = None,
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
-    layout = layout_of(columns, where)
+    layout = layout_of(columns, where, no_header, quotes, labels)
+    given = {"where": layout.where or None, "header": layout.header and None, "quotes": quotes}
     exist_ensemble.train(
         file,
         run=run,
         recipe=recipe,
         tasks=task or (),
         overrides={f"columns.{role}": name for role, name in layout.columns.items()}
-        | ({"where": layout.where} if layout.where else {})
+        | {f"label_map.{task}": values for task, values in layout.label_map.items()}
+        | {key: value for key, value in given.items() if value is not None}
         | overrides_of(settings),
         overwrite=overwrite,
         unlabelled=unlabelled,
@@ -86,6 +94,8 @@ def distil(
     overwrite: Overwrite = False,
     columns: Columns = None,
     where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
 ) -> None:
     """Train one small model on a run's probabilities."""
     from exist_ensemble.training import distillation
@@ -97,7 +107,7 @@ def distil(
         recipe,
         overrides_of(settings),
         without or (),
-        layout_of(columns, where),
+        layout_of(columns, where, no_header, quotes),
         overwrite,
     )
     print(out)

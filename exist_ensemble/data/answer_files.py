@@ -6,14 +6,16 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.data.delimited import read_headerless
-from exist_ensemble.data.editions import open_json
+from exist_ensemble.data.delimited import open_fixed
+from exist_ensemble.data.json_files import open_document
 from exist_ensemble.data.records import Record, Table
+from exist_ensemble.data.rows import table_of
+from exist_ensemble.data.shards import tables_in
 from exist_ensemble.errors import ExistError, accessing, listed
-from exist_ensemble.files import read_lines
+from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import FINEGRAINED
 
 SUBMITTED = re.compile(rf"(task[123]|{FINEGRAINED})_.+_(\d+)")
@@ -21,7 +23,14 @@ _GOLD = re.compile(r"(.*task[123].*gold.*|task[123]_.+_\d+)\.json", re.IGNORECAS
 
 
 def is_answer_files(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() == ".zip" or bool(SUBMITTED.fullmatch(path.name))
+    """Not a folder or zip that holds only other tables."""
+    with accessing(path, "read"):
+        if path.suffix.lower() == ".zip" and is_zipfile(path):
+            with ZipFile(path) as zipped:
+                return any(_is_answer_file(Path(name)) for name in zipped.namelist())
+        if path.is_dir():
+            return any(map(_is_answer_file, path.rglob("*"))) or not tables_in(path)[0]
+    return bool(SUBMITTED.fullmatch(path.name))
 
 
 def read_answer_files(
@@ -33,18 +42,17 @@ def read_answer_files(
     """
 
     def chosen(paths: Iterable[Path]) -> list[Path]:
-        files = (p for p in paths if SUBMITTED.fullmatch(p.name) or _GOLD.fullmatch(p.name))
-        files = (p for p in files if not p.name.startswith("._"))  # macOS leaves these in zips
+        files = filter(_is_answer_file, paths)
         return sorted(p for p in files if not run_number or p.stem.endswith(f"_{run_number}"))
 
     if path.suffix.lower() != ".zip":
         files = chosen(path.rglob("*")) if path.is_dir() else [path]
-        return _by_task(path, [_read(file) for file in files], ids)
+        return _by_task(path, [_read(file, file) for file in files], ids)
     try:
         with accessing(path, "read"), ZipFile(path) as zipped, TemporaryDirectory() as folder:
             names = chosen(Path(name) for name in zipped.namelist())
             files = [Path(zipped.extract(name.as_posix(), folder)) for name in names]
-            return _by_task(path, [replace(_read(f), path=path / f.name) for f in files], ids)
+            return _by_task(path, [_read(f, path / f.name) for f in files], ids)
     except BadZipFile as error:
         raise ExistError(f"{path} is not a zip file. Give the submission's folder.") from error
 
@@ -65,26 +73,29 @@ def with_golds(posts: Table, golds: Sequence[Path]) -> Table:
     replaced = [
         name for name in posts.columns if name.removesuffix("_scores") in map(_task, tables)
     ]
-    records = [
-        replace(
-            record, cells={**record.cells, **dict.fromkeys([*replaced, *new], ""), **added[id_]}
-        )
-        for id_, record in posts.identified()
-    ]
+    blank = dict.fromkeys([*replaced, *new], "")
+    records = [record.with_cells(blank | added[id_]) for id_, record in posts.identified()]
     columns = [*(name for name in posts.columns if name not in (*replaced, *new)), *new]
-    return Table(posts.path, columns, records, tables[0].edition)
+    return replace(posts, columns=columns, records=records, edition=tables[0].edition)
 
 
-def _read(path: Path) -> Table:
-    start = next((line.strip() for line in read_lines(path) if line.strip()), "")
-    if start.startswith(("{", "[")) or not SUBMITTED.fullmatch(path.name):
-        table = open_json(path, ("id",), Layout())
-        if not (table.edition and _labels(table.columns)):
-            raise ExistError(
-                f"{path} should hold an id and a value for each post, as gold files do."
-            )
-        return table
-    return read_headerless(path, ("test_case", "id", path.name.partition("_")[0]))
+def _is_answer_file(path: Path) -> bool:
+    is_left_by_macos = path.name.startswith("._")
+    return not is_left_by_macos and any(each.fullmatch(path.name) for each in (SUBMITTED, _GOLD))
+
+
+def _read(path: Path, shown_as: Path) -> Table:
+    file = InputFile(path)
+    start = next((line.strip() for line in file.lines() if line.strip()), "")
+    is_json = start.startswith(("{", "[")) or not SUBMITTED.fullmatch(path.name)
+    columns = ("test_case", "id", path.name.partition("_")[0])
+    raw = open_document(file) if is_json else open_fixed(file, columns)
+    table = table_of(replace(raw, path=shown_as), ("id",), Layout())
+    if is_json and not (table.edition and _labels(table.columns)):
+        raise ExistError(
+            f"{shown_as} should hold an id and a value for each post, as gold files do."
+        )
+    return replace(table, records=list(table.records))
 
 
 def _by_task(
@@ -112,8 +123,7 @@ def _merged(source: Path, first: Table, second: Table) -> Table:
     for table in (first, second):
         table.count_rows()
         for id_, record in table.identified():
-            cells = records[id_].cells if id_ in records else dict.fromkeys(columns, "")
-            records[id_] = Record(record.line, {**cells, **record.cells})
+            records[id_] = records.get(id_, record).with_cells(record.cells)
     return Table(source, columns, list(records.values()), first.edition)
 
 

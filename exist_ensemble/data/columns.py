@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.recipe import Recipe
 from exist_ensemble.tasks import FINEGRAINED
 
-_ALIASES = {"text_case": "test_case", "lang": "language"}  # the 2022 test file has the first
 # Beside a column with the usual name, or with a name from an earlier group, they are just columns.
 _STAND_INS = {
     "text": (
@@ -19,9 +19,11 @@ _STAND_INS = {
         | {"contenido", "comentario", "mensaje"},
     ),
     "id": ({"id_exist", "tweet_id", "post_id", "comment_id"},),
-    "language": ({"idioma"},),
+    "language": ({"lang"}, {"idioma"}),
+    "test_case": ({"text_case"},),  # in the 2022 test file
     FINEGRAINED: ({"labels"},),
 }
+TEXT_HEADERS = {"text"}.union(*_STAND_INS["text"])
 
 
 @dataclass(frozen=True)
@@ -29,40 +31,88 @@ class Layout:
     """What a user says about a file."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The header of the `text`, `id`, `language` or a task. An empty one means there is none."""
+    """The header, dotted path or position of the `text`, `id`, `language` or a task.
+
+    An empty one means there is none.
+    """
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """Only the rows that have one of these values under each of these headers are read."""
     usual: Mapping[str, str] = field(default_factory=dict)
     """As `columns`, for the files that have these headers."""
+    label_map: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each task, the label that each of the file's own values stands for."""
+    header: bool = True
+    """Without one, the columns are named by their positions."""
+    quotes: bool | None = None
+    """Whether a delimited file's quotes enclose cells. By default they do where that is clear."""
+    keep_going: bool = False
+    """Whether a faulty row is passed on with its fault, and not refused."""
+    exports: bool = True
+    """False for a file of answers, in which an export's keys are only kept columns."""
+
+    @classmethod
+    def of_training(cls, recipe: Recipe) -> "Layout":
+        """A position, or no column at all, cannot be looked for as a usual header is."""
+        fixed = {role: n for role, n in recipe.columns.items() if not n or n.isdecimal()}
+        layout = cls(fixed, recipe.where, header=recipe.header, quotes=recipe.quotes)
+        return layout.under(recipe.columns, recipe.label_map)
+
+    @classmethod
+    def beside_training(cls, recipe: Recipe) -> "Layout":
+        """For its other labelled files."""
+        return cls(usual=recipe.columns, label_map=recipe.label_map)
+
+    def under(
+        self, usual: Mapping[str, str], label_map: Mapping[str, Mapping[str, str]]
+    ) -> "Layout":
+        """With a recipe's headers and label map, for wherever it says nothing itself."""
+        usual, label_map = {**usual, **self.usual}, {**label_map, **self.label_map}
+        return replace(self, usual=usual, label_map=label_map)
 
     def names(self, header: Iterable[str]) -> list[str]:
         """The header in the product's own words."""
         found = [plain(name) for name in header]
-        given = {
-            plain(role): plain(name) for role, name in self.usual.items() if plain(name) in found
-        }
-        given |= {plain(role): plain(name) for role, name in self.columns.items()}
+        given = self.given(found)
         renamed = {role: f"other {role}" for role in given} | {n: r for r, n in given.items() if n}
-        names = [renamed.get(name) or _ALIASES.get(name, name) for name in found]
+        names = [renamed.get(name, name) for name in found]
         for role, groups in _STAND_INS.items():
-            group = next((group for group in groups if group & {*names}), ())
             if role not in names and role not in given:
+                group = next((group for group in groups if not group.isdisjoint(names)), ())
                 names = [role if name in group else name for name in names]
         return names
 
+    def given(self, found: Collection[str]) -> dict[str, str]:
+        """The roles that the user chose among these plain headers."""
+        usual = {role: name for role, name in self.usual.items() if plain(name) in found}
+        return {plain(role): plain(name) for role, name in (usual | {**self.columns}).items()}
+
+    def by_name(self, header: Sequence[str]) -> "Layout":
+        """With each position, counted from 1, replaced by the header there."""
+        if not any(name.isdecimal() for name in self.columns.values()):
+            return self
+        at = {str(place): name for place, name in enumerate(header, start=1)}
+        at |= {plain(name): name for name in header}
+        return replace(self, columns={role: at.get(n, n) for role, n in self.columns.items()})
+
     def rank(self, header: Sequence[str], known: Collection[str]) -> tuple[int, int]:
         """How much a line looks like the header."""
-        return len({*self.names(header)} & {*known}), len({*map(plain, header)} & {*known})
+        names = self.by_name(header).names(header)
+        return len({*names} & {*known}), len({*map(plain, header)} & {*known})
 
-    def checked(self, path: Path, header: Sequence[str], known: Collection[str]) -> list[str]:
-        """As `names`, for a line that is taken to be the header."""
-        names, found = self.names(header), {*map(plain, header)}
+    def check_named(self, path: Path, header: Collection[str]) -> None:
+        found = {*map(plain, header)}
         for name in (*self.columns.values(), *self.where):
             if name and plain(name) not in found:
                 raise ExistError(
                     f"{path} has no {name!r} column; its columns are {listed(header)}. Correct "
                     "--column or --where."
                 )
+
+    def distinct_names(
+        self, path: Path, header: Sequence[str], known: Collection[str]
+    ) -> list[str]:
+        """As `names`, where none of the `known` columns may come twice."""
+        names = self.names(header)
         for role in (role for role in known if names.count(role) > 1):
             twins = [name for name, each in zip(header, names, strict=True) if each == role]
             raise ExistError(
@@ -72,7 +122,11 @@ class Layout:
         return names
 
 
+AS_FOUND = Layout()
+
+
 def plain(name: str) -> str:
     """A header without its padding, quotes and capitals. `Task 1` is `task1`."""
-    name = unicodedata.normalize("NFC", name).strip().strip('"').lower()
+    # Posts are tried as headers too, and NFC takes minutes over a long run of accents.
+    name = unicodedata.normalize("NFC", name[:1000]).strip().strip('"').lower()
     return re.sub(r" (?=id$|text$)", "_", re.sub(r"^task[ _-](?=\d$)", "task", name))

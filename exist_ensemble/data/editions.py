@@ -1,21 +1,16 @@
-"""JSON files: the tweets of EXIST 2023 to 2025, their gold and submission files, or a list of rows.
+"""The JSON of EXIST 2023 to 2025: tweets, gold files and submissions.
 
-Each becomes a table whose `<task>` cells hold hard labels and `<task>_scores` cells soft ones.
+Each becomes rows whose `<task>` cells hold hard labels and `<task>_scores` cells soft ones.
 """
 
 import json
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from exist_ensemble.data.annotations import answers_of, hard_gold, soft_gold
-from exist_ensemble.data.columns import Layout
-from exist_ensemble.data.objects import parse_json, table_of
-from exist_ensemble.data.records import Table
 from exist_ensemble.errors import ExistError
-from exist_ensemble.files import read_text
 from exist_ensemble.tasks import LATER_TASKS
 
 Row = Mapping[str, Any]
@@ -26,34 +21,17 @@ _TASK = re.compile(r"task(?:1_([123])_(?=hard|soft|gold)|([123]))", re.IGNORECAS
 _ANSWER_KEYS = {"value", "hard_label", "soft_label"}
 
 
-def open_json(path: Path, known: Collection[str], layout: Layout) -> Table:
-    rows = _rows(path)
+def in_edition(path: Path, rows: list[Row]) -> tuple[list[Row], int | None]:
+    """The rows and their year. Those of any other file stay as they are, and have none."""
     keys = {key for row in rows for key in row}
     named = _YEAR.search(f"{rows[0].get('test_case') if rows else ''} {path.name}")
     edition = int(named[1]) if named else None
     if "id_EXIST" in keys:
-        edition = _edition_of_tweets(keys, edition)
-        rows = [_tweet(path, row) for row in rows]
-    elif "id" in keys and keys & _ANSWER_KEYS and keys <= {"id", "test_case", *_ANSWER_KEYS}:
-        edition, task = edition or 2023, _task(path, rows)
-        rows = [_answer(task, row) for row in rows]
-    else:
-        edition = None
-    table = table_of(path, lambda: enumerate(rows, start=1), known, layout)
-    return replace(table, edition=edition)
-
-
-def _rows(path: Path) -> list[Row]:
-    try:
-        whole = parse_json(read_text(path), str(path))
-    except ValueError as error:
-        raise ExistError(
-            f"{path} is not valid JSON: {error}. If it has one object a line, name it .jsonl."
-        ) from error
-    values = list(whole.values()) if isinstance(whole, dict) else whole
-    if not (isinstance(values, list) and all(isinstance(row, dict) for row in values)):
-        raise ExistError(f"{path} should hold a list of objects, or an object for each id.")
-    return [{"id": id_, **row} for id_, row in whole.items()] if whole is not values else values
+        return [_tweet(path, row) for row in rows], _edition_of_tweets(keys, edition)
+    if "id" in keys and keys & _ANSWER_KEYS and keys <= {"id", "test_case", *_ANSWER_KEYS}:
+        task = _task(path, rows)
+        return [_answer(task, row) for row in rows], edition or 2023
+    return rows, None
 
 
 def _edition_of_tweets(keys: Collection[str], named: int | None) -> int:

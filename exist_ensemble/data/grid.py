@@ -2,54 +2,70 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from exist_ensemble.data.cells import as_cell
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.data.records import OnDisk, Record, Table
+from exist_ensemble.data.rows import RawRow, RawTable
 from exist_ensemble.errors import ExistError, listed
 
 MAX_TITLE_LINES = 20
 
-Rows = Iterator[tuple[int, list[str]]]
-"""Each row's cells after its line number."""
+Lines = Iterator[tuple[int, list[Any], str]]
+"""Each row's line number, its cells, and any fault."""
+
+
+def positions(width: int) -> list[str]:
+    """The header of a file that has none. A lone column is the text."""
+    return [str(place) for place in range(1, width + 1)] if width > 1 else ["text"]
 
 
 def table_under(
     path: Path,
     header: Sequence[str],
-    rows: Callable[[], Rows],
+    lines: Callable[[], Lines],
     known: Collection[str],
     layout: Layout,
-) -> Table:
-    columns = layout.checked(path, header, known)
-    if not {*columns} & {*known}:
+    is_all_text: bool,
+) -> RawTable:
+    keys = _distinct(header)
+    named = layout.by_name(keys)
+    if named == layout:  # a position may well choose between two headers that are the same
+        layout.distinct_names(path, header, known)
+    if not layout.header and not {*named.names(keys)} & {*known}:
         raise ExistError(
-            f"{path} should have a header line with columns such as {listed(known)}, but starts "
-            f"with {listed(columns)}. Add or rename the columns, or use --column text=NAME."
+            f"{path} has {len(keys)} columns and no header. Say which is which by their "
+            "positions, as in --column text=2 --column id=1."
         )
-    return Table(path, _named(columns), OnDisk(lambda: records_of(path, header, columns, rows())))
+    # A spreadsheet leaves empty columns on the right.
+    last = max((n for n, name in enumerate(header) if name.strip()), default=0)
+    keys = keys[: last + 1]
+    return RawTable(path, lambda: rows_under(keys, lines(), len(header)), keys, is_all_text)
 
 
-def records_of(
-    path: Path, header: Sequence[str], columns: Sequence[str], rows: Rows
-) -> Iterator[Record]:
-    named = _named(columns)
-    # A column with no name, or with an earlier one's, is told apart by its place.
-    names = [name.strip() for name in header]
-    keys = [n if n and n not in names[:i] else f"{n}_{i + 1}" for i, n in enumerate(names)]
-    keys = keys[: len(named)]
-    for line, cells in rows:
-        if not "".join(cells).strip():
-            continue
-        if len(cells) < len(named) or "".join(cells[len(columns) :]).strip():
-            raise ExistError(
-                f"{path}, line {line}: expected {len(named)} cells ({listed(named)}), found "
-                f"{len(cells)}. Put quotes round a text that holds the separator or a line break."
+def rows_under(keys: Sequence[str], lines: Lines, width: int) -> Iterator[RawRow]:
+    """An empty row is left out. In a lone column it may be an empty text, so it has a number."""
+    gap = 0
+    for line, cells, fault in lines:
+        if not (fault or any(as_cell(cell).strip() for cell in cells)):
+            gap += len(keys) == 1
+            if not (len(keys) == 1 and cells == [""]):  # as pandas writes an empty text
+                continue
+            gap -= 1
+        if not fault and (len(cells) < len(keys) or "".join(map(as_cell, cells[width:])).strip()):
+            fault = (
+                f"expected {len(keys)} cells ({listed(keys)}), found {len(cells)}. Put quotes "
+                "round a text that holds the separator or a line break."
             )
-        yield Record(
-            line, dict(zip(named, cells, strict=False)), dict(zip(keys, cells, strict=False))
-        )
+        yield RawRow(line, dict(zip(keys, cells, strict=False)), fault, gap)
+        gap = 0
 
 
-def _named(columns: Sequence[str]) -> Sequence[str]:
-    """Without the empty columns that a spreadsheet leaves on the right."""
-    return columns[: max(index for index, name in enumerate(columns) if name) + 1]
+def _distinct(header: Sequence[str]) -> list[str]:
+    """A column with no name, or with an earlier one's, is told apart by its place."""
+    keys: dict[str, None] = {}
+    for place, name in enumerate(map(str.strip, header), start=1):
+        while not name or name in keys:
+            name = f"{name}_{place}"
+        keys[name] = None
+    return [*keys]

@@ -1,8 +1,9 @@
 """The rows that an ensemble learns from: the training file's, then those of the extra files."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from exist_ensemble.data.answer_files import with_golds
 from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.labels import (
     check_hierarchy,
     has_scores,
@@ -17,14 +19,18 @@ from exist_ensemble.data.labels import (
     read_labels,
     read_scores,
 )
-from exist_ensemble.data.language import check_language, detect_language
+from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise, wording
-from exist_ensemble.data.posts import content_hash, posts_of, read_input, training_hash
+from exist_ensemble.data.posts import Post, content_hash, posts_of, read_input, training_hash
 from exist_ensemble.data.records import Table
+from exist_ensemble.data.spellings import is_annotated, with_task_labels
+from exist_ensemble.data.split import MIN_CLASS_ROWS
 from exist_ensemble.data.table import Source
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
 from exist_ensemble.tasks import Task
+
+_SLIPS, _SLIPS_IN_A_SMALL_FILE = 0.02, 0.2  # shares of the rows
 
 
 @dataclass(frozen=True)
@@ -64,12 +70,11 @@ class Labelled:
 def read_labelled(
     source: Source, recipe: Recipe, tasks: Sequence[str], golds: Sequence[Path] = ()
 ) -> Labelled:
-    table = read_input(source, recipe.definitions, Layout({}, recipe.where, recipe.columns))
-    table = with_golds(table, golds) if golds else table
+    table = _read(source, recipe, Layout.of_training(recipe), golds)
     own, digest = rows_of(table, recipe, tasks), _hash(table, recipe)
     given: list[Row] = []
     for file in recipe.extra.validation:
-        more = read_input(file, recipe.definitions, Layout(usual=recipe.columns))
+        more = _read(file, recipe, Layout.beside_training(recipe))
         given += rows_of(more, recipe.model_copy(update={"soft_labels": False}), tasks)
         digest = content_hash(digest, "validation", _hash(more, recipe))
     if copies := {row.wording for row in given}:
@@ -83,7 +88,7 @@ def read_labelled(
     # A copy of one of the training file's texts could cross its split.
     taken, languages = tested | {row.wording for row in own}, {row.language for row in own}
     for file in recipe.extra.files:
-        more = read_input(file, recipe.definitions, Layout(usual=recipe.columns))
+        more = _read(file, recipe, Layout.beside_training(recipe))
         rows = rows_of(more, recipe, tasks)
         kept = [n for n, r in enumerate(rows) if r.wording not in taken and r.language in languages]
         leaks = sum(row.wording in tested for row in rows)
@@ -118,19 +123,55 @@ def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
         lacking = sum(not any(pair) for pair in given)
         if lacking and (task.parent or not task.multi_label):
             log.info(f"{table.path}: {lacking:,} rows have no {task.name} label to learn.")
-    posts, languages = posts_of(table), recipe.languages
-    for post in posts:
-        check_language(post.language, languages, post.origin)
+    posts = posts_of(table)
+    classes = [
+        [(task, name) for task in tasks for name in label_set(task, labels[task.name][number])]
+        for number in range(len(posts))
+    ]
+    languages = _languages(table.path, posts, classes, recipe)
     return [
         Row(
             post.text,
             normalise(post.text, recipe.normalisation),
-            post.language or detect_language(post.text, languages),
+            languages[number],
             {name: labels[name][number] for name in names},
             {name: shares for name in soft if (shares := soft[name][number])},
         )
         for number, post in enumerate(posts)
     ]
+
+
+def _read(source: Source, recipe: Recipe, layout: Layout, golds: Sequence[Path] = ()) -> Table:
+    table = read_input(source, recipe.definitions, layout)
+    table = with_golds(table, golds) if golds else table
+    table = table.only(partial(is_annotated, tasks=recipe.definitions))
+    return with_task_labels(table, recipe.definitions.values())
+
+
+def _languages(
+    path: Path, posts: Sequence[Post], classes: Sequence[Sequence[object]], recipe: Recipe
+) -> list[str]:
+    """A language that only detection finds, in too few rows to be trusted, is taken for a slip."""
+    known, detector = recipe.languages, recipe.language_detector
+    for post in posts:
+        check_language(post.language, known, post.origin)
+    found = [post.language or detect_language(post.text, known, detector) for post in posts]
+    if detector != "words" or not found:  # saved runs keep the languages that they were given
+        return found
+    counts, every = Counter(found), {each for row in classes for each in row}
+    [(usual, _)] = counts.most_common(1)
+    for language in counts.keys() - {post.language for post in posts}:
+        own = Counter(
+            c for row, code in zip(classes, found, strict=True) if code == language for c in row
+        )
+        can_split = all(own[each] >= MIN_CLASS_ROWS for each in every)
+        if counts[language] < len(posts) * (_SLIPS if can_split else _SLIPS_IN_A_SMALL_FILE):
+            log.info(
+                f"{path}: only {counts[language]:,} rows seem to be {language!r}, so they are "
+                f"learned as {usual!r}. A language column would settle it."
+            )
+            found = [usual if code == language else code for code in found]
+    return found
 
 
 def _hash(table: Table, recipe: Recipe) -> str:

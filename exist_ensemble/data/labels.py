@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exist_ensemble.data.records import Record, Table
+from exist_ensemble.data.spellings import yes_or_no
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.tasks import FINEGRAINED, TASKS, Task
 from exist_ensemble.taxonomies import Taxonomy, label_key, split_labels
@@ -21,24 +22,23 @@ def spelled(record: Record, column: str) -> str:
 def read_labels(table: Table, task: Task) -> list[str]:
     """Each row's label, or its labels with commas between them.
 
-    A cell may be left empty where its parent's cell decides it. The label itself is empty for a
-    post that has soft labels only, or that an edition's rules drop.
+    A cell may be left empty where its parent's cell decides it. Elsewhere an empty cell means
+    that the post has no hard label for this task.
     """
-    is_soft = task not in TASKS.values() and has_scores(table, task.name)
-    if not is_soft:
+    if task in TASKS.values() or not has_scores(table, task.name):
         table.require(task.name)
-    may_lack = is_soft or bool(table.edition)
     spellings = {label_key(label): label for label in task.labels}
     labels = []
     for record in table.records:
         cell = record.cells.get(task.name, "").strip()
-        names = split_labels(cell) if task.multi_label else [cell] * bool(cell or not may_lack)
+        names = split_labels(cell) if task.multi_label else [cell] * bool(cell)
         if not cell and task.parent and _is_ruled_out(record, task):
             names = [task.parent.otherwise]
         for name in (name for name in names if label_key(name) not in spellings):
             raise ExistError(
-                f"{table.path}, line {record.line}: unknown {task.name} label {listed([name])}. "
-                f"{expected(label_key(name), task.labels)}"
+                f"{record.origin}: unknown {task.name} label {listed([name])}. "
+                f"{expected(label_key(name), task.labels)} To map it, add --label "
+                f"{task.name}.VALUE=LABEL."
             )
         chosen = {spellings[label_key(name)] for name in names}
         labels.append(",".join(label for label in task.labels if label in chosen))
@@ -52,23 +52,25 @@ def has_scores(table: Table, name: str) -> bool:
 def read_scores(table: Table, task: Task) -> list[list[float] | None]:
     """Each row's soft labels in the task's order, from one JSON cell or a column for each."""
     column, keys = f"{task.name}_scores", [label_key(label) for label in task.labels]
+    words = yes_or_no(task)
     rows: list[list[float] | None] = []
     for record in table.records:
-        cells = {
-            n[len(column) + 1 :]: c for n, c in record.cells.items() if n.startswith(f"{column}.")
-        }
+        spread = (name for name in record.cells if name.startswith(f"{column}."))
+        cells = {name[len(column) + 1 :]: record.cells[name] for name in spread}
         try:
             given = json.loads(record.cells[column]) if record.cells.get(column) else cells
             # A spreadsheet in Spanish writes 0,5.
             shares = {
-                label_key(n): float(str(p).replace(",", ".")) for n, p in given.items() if p != ""
+                label_key(words.get(label_key(name), name)): float(str(p).replace(",", "."))
+                for name, p in given.items()
+                if p != ""
             }
             if not (shares.keys() <= {*keys} and all(0 <= p <= 1 for p in shares.values())):
                 raise ValueError
         except (ValueError, AttributeError, RecursionError) as error:
             found = listed([record.cells.get(column) or str(cells)])
             raise ExistError(
-                f"{table.path}, line {record.line}: {column} should give a number from 0 to 1 for "
+                f"{record.origin}: {column} should give a number from 0 to 1 for "
                 f"each of {listed(task.labels)}, found {found}."
             ) from error
         rows.append([shares.get(key, 0) for key in keys] if shares else None)
@@ -88,7 +90,7 @@ def check_hierarchy(table: Table, task: Task) -> None:
             above = task.refines.task if coarse not in ("", label_key(within[label])) else ""
         if above:
             raise ExistError(
-                f"{table.path}, line {record.line}: {task.name} is {label!r}, but {above} is "
+                f"{record.origin}: {task.name} is {label!r}, but {above} is "
                 f"{record.cells[above].strip()!r}. Correct one of them."
             )
 
@@ -122,7 +124,7 @@ def read_label_sets(table: Table, taxonomy: Taxonomy, advice: str = "") -> list[
         for name in names:
             if label_key(name) not in labels:
                 raise ExistError(
-                    f"{table.path}, line {record.line}: unknown label {listed([name])}. "
+                    f"{record.origin}: unknown label {listed([name])}. "
                     f"{expected(name, taxonomy)}{advice}"
                 )
         sets.append(frozenset(labels[label_key(name)] for name in names))

@@ -2,18 +2,25 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import AS_FOUND, Layout
 from exist_ensemble.data.labels import spelled
-from exist_ensemble.data.language import language_code
-from exist_ensemble.data.records import Table
-from exist_ensemble.data.table import AS_FOUND, Source, open_table
+from exist_ensemble.data.language import language_code, language_fault
+from exist_ensemble.data.records import OnDisk, Record, Table
+from exist_ensemble.data.rows import POST_COLUMNS
+from exist_ensemble.data.table import Source, open_table
+from exist_ensemble.progress import log
+from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
 
-_COLUMNS = ("text", "id", "language", "test_case")
+UNANSWERED = "unanswered"
+"""The column of an output that says why a row has no answer."""
+
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d{17,}\.0+")
 _SAMPLE = Path(__file__).with_name("sample")
 SAMPLES = {ENSEMBLE: _SAMPLE, FINEGRAINED: _SAMPLE / FINEGRAINED}
 """Each group's folder with a `train.tsv` and a `test.tsv`."""
@@ -34,6 +41,8 @@ class Post:
     test_case: str = ""
     given: Mapping[str, object] = field(default_factory=dict)
     """Its whole row, under the file's own headers."""
+    fault: str = ""
+    """Why it can have no answer."""
 
 
 def sample_test(tasks: Collection[str]) -> Path:
@@ -41,9 +50,11 @@ def sample_test(tasks: Collection[str]) -> Path:
     return SAMPLES[FINEGRAINED if {*tasks} == {FINEGRAINED} else ENSEMBLE] / "test.tsv"
 
 
-def open_input(source: Source, tasks: Collection[str] = TASKS, layout: Layout = AS_FOUND) -> Table:
+def open_input(
+    source: Source | InputFile, tasks: Collection[str] = TASKS, layout: Layout = AS_FOUND
+) -> Table:
     """A table of posts whose rows stay on disk."""
-    table = open_table(source, (*_COLUMNS, *tasks), layout)
+    table = open_table(source, (*POST_COLUMNS, *tasks), layout)
     table.require("text")
     return table
 
@@ -53,23 +64,38 @@ def read_input(source: Source, tasks: Collection[str] = TASKS, layout: Layout = 
     return replace(table, records=list(table.records))
 
 
+def in_languages(table: Table, languages: Sequence[str]) -> Table:
+    """A row that is marked with any other language is faulty."""
+
+    def checked(record: Record) -> Record:
+        fault = language_fault(language_code(record.cells["language"]), languages)
+        return record.rejected(fault, table.keep_going) if fault else record
+
+    return replace(table, records=OnDisk(lambda: map(checked, table.records)))
+
+
 def posts_of(table: Table) -> list[Post]:
     table.count_rows()
     return list(stream_posts(table))
 
 
 def stream_posts(table: Table) -> Iterator[Post]:
-    return (
-        Post(
+    has_warned = False
+    for id_, record in table.identified():
+        if not has_warned and (has_warned := bool(_ROUNDED.fullmatch(id_))):
+            log.warning(
+                f"{record.origin}: ids such as {id_} were rounded by a spreadsheet or a script, "
+                "and no longer name their posts. Export them again as text."
+            )
+        yield Post(
             id=id_,
             text=record.cells["text"],
-            language=language_code(record.cells.get("language", "")),
-            origin=f"{table.path}, line {record.line}",
-            test_case=record.cells.get("test_case", "").strip(),
+            language=language_code(record.cells["language"]),
+            origin=record.origin,
+            test_case=record.cells["test_case"].strip(),
             given=record.given,
+            fault=record.fault and f"{record.origin}: {record.fault}",
         )
-        for id_, record in table.identified()
-    )
 
 
 def training_hash(table: Table) -> str:

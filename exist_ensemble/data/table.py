@@ -1,33 +1,58 @@
-"""A file, or rows in memory, to a table."""
+"""A file, several shards, standard input or rows in memory, to a table."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.columns import Layout, plain
+from exist_ensemble.data.cells import as_cell
+from exist_ensemble.data.columns import AS_FOUND, Layout, plain
 from exist_ensemble.data.delimited import open_delimited
-from exist_ensemble.data.editions import open_json
-from exist_ensemble.data.objects import open_in_memory, open_json_lines, open_parquet
-from exist_ensemble.data.records import OnDisk, Record, Table, as_cell
+from exist_ensemble.data.frames import open_in_memory, open_parquet
+from exist_ensemble.data.json_files import open_json
+from exist_ensemble.data.records import OnDisk, Record, Table
+from exist_ensemble.data.rows import POST_COLUMNS, RawTable, table_of
+from exist_ensemble.data.shards import files_of
+from exist_ensemble.data.spellings import with_mapped_labels
 from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.reading import InputFile
 
 Source = str | PathLike[str] | Iterable[Any]
-"""A file's path, a list, a DataFrame or a `datasets.Dataset`."""
-
-AS_FOUND = Layout()
+"""The path of a file or folder, a glob, a list, a DataFrame or a `datasets.Dataset`."""
 
 
-def open_table(source: Source, known: Collection[str], layout: Layout = AS_FOUND) -> Table:
+def open_table(
+    source: Source | InputFile, known: Collection[str], layout: Layout = AS_FOUND
+) -> Table:
     """A table whose rows stay on disk. Its header is the line with most of the `known` columns."""
-    if path := path_of(source):
-        table = _READERS.get(path.suffix.lower(), open_delimited)(path, known, layout)
+    if isinstance(source, InputFile):
+        name, raws = source.path, [_raw(source, known, layout)]
+    elif path := path_of(source):
+        name, raws = path, [_raw(InputFile(f), known, layout) for f in files_of(path, warn=True)]
     else:
-        table = open_in_memory(source, known, layout)
-    if not any(table.records):
-        raise ExistError(f"{table.path} is empty: expected a header line and at least one row.")
-    return _filtered(table, layout) if layout.where else table
+        raws = [open_in_memory(source, known, layout)]
+        name = raws[0].path
+    may_grow = isinstance(source, InputFile) and source.is_arriving
+    tables = [table_of(raw, known, layout) for raw in raws]
+    tables = [table for table in tables if table.columns and (may_grow or any(table.records))]
+    if not tables:
+        raise ExistError(f"{name} is empty: expected a header line and at least one row.")
+    for table in (t for t in tables if "text" in known and not {*t.columns} & {*known}):
+        raise ExistError(
+            f"{table.path} should have a header line with columns such as {listed(known)}, but "
+            f"has {listed(table.columns)}. Add or rename the columns, use --column text=NAME, or "
+            "add --no-header."
+        )
+    table = tables[0] if len(tables) == 1 else _joined(name, tables, known)
+    if tasks := [name for name in known if name in table.columns and name not in POST_COLUMNS]:
+        table = with_mapped_labels(table, tasks, layout.label_map)
+    if layout.where:
+        table = _chosen(table, layout)
+        if not (may_grow or any(table.records)):
+            said = " and ".join(f"{listed(v)} as its {key}" for key, v in layout.where.items())
+            raise ExistError(f"No row of {table.path} has {said}. Correct the choice of rows.")
+    return table
 
 
 def read_table(source: Source, known: Collection[str], layout: Layout = AS_FOUND) -> Table:
@@ -39,33 +64,41 @@ def path_of(source: Source) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | PathLike) else None
 
 
-def _filtered(table: Table, layout: Layout) -> Table:
-    wanted = {plain(name): {*map(plain, values)} for name, values in layout.where.items()}
+def _raw(file: InputFile, known: Collection[str], layout: Layout) -> RawTable:
+    if file.suffix == ".parquet":
+        return open_parquet(file)
+    if file.suffix == ".xlsx":
+        from exist_ensemble.data.sheets import open_workbook
 
-    def records() -> Iterator[Record]:
-        for id_, record in table.identified():  # a row keeps its number in the whole file
-            cells = {plain(name): value for name, value in record.given.items()}
-            if all(plain(as_cell(cells[name])) in values for name, values in wanted.items()):
-                yield replace(record, cells={"id": id_, **record.cells})
+        return open_workbook(file, known, layout)
+    return open_json(file) or open_delimited(file, known, layout)
 
-    if not any(records()):
-        said = " and ".join(
-            f"{listed(values)} as its {name}" for name, values in layout.where.items()
+
+def _joined(path: Path, shards: Sequence[Table], known: Collection[str]) -> Table:
+    for role in ("text", "id"):
+        if role in known and any(role in shard.columns for shard in shards):
+            for shard in shards:
+                shard.require(role, f" The other files of {path} have one.")
+    return replace(
+        shards[0],
+        path=path,
+        columns=[*dict.fromkeys(column for shard in shards for column in shard.columns)],
+        records=OnDisk(lambda: (record for shard in shards for record in shard.records)),
+        headers={header: name for shard in shards for header, name in shard.headers.items()},
+        is_all_text=all(shard.is_all_text for shard in shards),
+    )
+
+
+def _chosen(table: Table, layout: Layout) -> Table:
+    wanted = [
+        ([h for h in table.headers if plain(h) == plain(name)], {*map(plain, values)})
+        for name, values in layout.where.items()
+    ]
+
+    def is_wanted(record: Record) -> bool:
+        return bool(record.fault) or all(
+            plain("".join(as_cell(record.given.get(header)) for header in headers)) in values
+            for headers, values in wanted
         )
-        raise ExistError(f"No row of {table.path} has {said}. Correct the choice of rows.")
-    return replace(table, columns=[*dict.fromkeys([*table.columns, "id"])], records=OnDisk(records))
 
-
-def _open_workbook(path: Path, known: Collection[str], layout: Layout) -> Table:
-    from exist_ensemble.data.sheets import open_workbook
-
-    return open_workbook(path, known, layout)
-
-
-_READERS: dict[str, Callable[[Path, Collection[str], Layout], Table]] = {
-    ".json": open_json,
-    ".jsonl": open_json_lines,
-    ".ndjson": open_json_lines,
-    ".parquet": open_parquet,
-    ".xlsx": _open_workbook,
-}
+    return table.only(is_wanted)

@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from exist_ensemble.data.language import detect_language
+from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.errors import ExistError
-from exist_ensemble.recipe import Normalisation, Unlabelled
+from exist_ensemble.recipe import Recipe, Unlabelled
 
 
 def read_corpus(
-    path: Path, languages: Sequence[str], rules: Normalisation, labelled: Iterable[str]
+    path: Path, languages: Sequence[str], recipe: Recipe, labelled: Iterable[str]
 ) -> dict[str, list[str]]:
     """Each language's distinct normalised texts.
 
@@ -20,8 +20,8 @@ def read_corpus(
     seen = {text.casefold() for text in labelled}
     texts: dict[str, list[str]] = {language: [] for language in languages}
     for post in posts_of(read_input(path, ())):
-        text = normalise(post.text, rules)
-        language = post.language or detect_language(post.text, languages)
+        text = normalise(post.text, recipe.normalisation)
+        language = post.language or detect_language(post.text, languages, recipe.language_detector)
         if language in texts and text.casefold() not in seen:
             seen.add(text.casefold())
             texts[language].append(text)

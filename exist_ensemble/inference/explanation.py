@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from exist_ensemble.data.language import detect_language
+from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import usable_manifest
@@ -35,7 +35,8 @@ def explain(run: Path, texts: Sequence[str], threshold: float | None) -> list[Ex
         )
     posts = []
     for text in texts:
-        words, language = text.split(), detect_language(text, manifest.languages)
+        words = text.split()
+        language = detect_language(text, manifest.languages, manifest.language_detector)
         shorter = (" ".join(words[:n] + words[n + 1 :]) for n in range(len(words)))
         posts += [Post("", each, language, "--text") for each in (text, *shorter)]
     found = iter(Predictor(run, manifest, Resources()).in_detail(posts, threshold))

@@ -2,35 +2,40 @@
 
 import shutil
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
 
-from exist_ensemble.data.columns import Layout
-from exist_ensemble.data.language import check_language
+from exist_ensemble.data.columns import AS_FOUND, Layout
 from exist_ensemble.data.posts import (
     SAMPLE_NOTICE,
     Post,
     content_hash,
+    in_languages,
     open_input,
     sample_test,
     stream_posts,
 )
-from exist_ensemble.data.table import AS_FOUND
+from exist_ensemble.data.records import RowError, Table
 from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.files import locked
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.screening import Screening
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.processes import ProcessGroup
 from exist_ensemble.progress import log
+from exist_ensemble.reading import InputFile
+from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.submission.folder import Submission, year_of
-from exist_ensemble.submission.table import check_table_path, write_table
+from exist_ensemble.submission.kept import kept_columns
+from exist_ensemble.submission.table import TYPED, Columns, check_table_path, write_table
 from exist_ensemble.tasks import EDITIONS
+
+KEEP_GOING_ADVICE = " To leave such rows unanswered, add --keep-going."
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Options:
     keep_columns: bool = False
     edition: int | None = None
     run_number: int = 1
+
+    @property
+    def need(self) -> Need:
+        return Need.LABELS if self.labels_only else Need.SCORES
 
 
 def predict_file(
@@ -53,33 +62,77 @@ def predict_file(
     if file is None:
         log.warning(SAMPLE_NOTICE)
         file = sample_test(manifest.in_state("trained"))
-    table = open_input(file, (), replace(options.layout, usual=manifest.usual_columns))
-    write: Callable[[Iterable[tuple[Post, Prediction]], Path], list[Path]]
-    if team is None:
-        write = partial(write_table, out, keep=options.keep_columns)
-        need = Need.LABELS if options.labels_only else Need.SCORES
-    else:
-        test_cases = {post.test_case for post in stream_posts(table)}
+    if team is not None and options.layout.keep_going:
+        raise ExistError("A submission answers every post, so --team takes no --keep-going.")
+    with advising_to_keep_going() if team is None else nullcontext():
+        return _predict(file, run, manifest, out, team, options)
+
+
+def open_posts(source: Path | InputFile, manifest: Manifest, options: Options) -> Table:
+    table = open_input(source, (), manifest.usual_layout(options.layout))
+    return in_languages(table, manifest.languages)
+
+
+def answer_columns(table: Table, manifest: Manifest, options: Options, typed: bool) -> Columns:
+    kept = kept_columns(table, manifest.in_state("trained"), typed) if options.keep_columns else ()
+    return Columns(manifest.trained, not options.labels_only, table.keep_going, kept)
+
+
+def answered(
+    predictor: Predictor,
+    posts: Iterable[Post],
+    threshold: float | None,
+    need: Need,
+    total: int,
+    cache: Path | None = None,
+) -> Iterator[tuple[Post, Prediction | None]]:
+    """An empty text stands in for each faulty post, so that a million of them never pile up."""
+    (posts, again), empty = tee(posts), Post("", "", predictor.manifest.languages[0], "")
+    asked = (empty if post.fault else post for post in again)
+    predictions = predictor.predict(asked, threshold, need, total, cache)
+    for post, prediction in zip(posts, predictions, strict=True):
+        yield post, None if post.fault else prediction
+
+
+@contextmanager
+def advising_to_keep_going() -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        raise ExistError(f"{error}{KEEP_GOING_ADVICE}") from error
+
+
+def _predict(
+    file: Path, run: Path, manifest: Manifest, out: Path, team: str | None, options: Options
+) -> list[Path]:
+    table, need = open_posts(file, manifest, options), options.need
+    if team is not None:
+        test_cases = {record.cells["test_case"].strip() for record in table.records}
         year = options.edition or table.edition or year_of(test_cases, manifest.trained)
         submission = Submission(out, team, year, options.run_number)
         submission.prepare(manifest.trained)
-        out, write = submission.folder, submission.write
-        need = Need.SCORES if submission.has_scores else Need.LABELS
-    resources = Resources()
+        out, need = submission.folder, Need.SCORES if submission.has_scores else Need.LABELS
+    resources, screening = Resources(), Screening(manifest, table.keep_going)
     with _work_folder(out, resources.processes) as work:
         # Every row is read before any is predicted, so that a fault near the end costs no hours.
-        rows, languages = table.count_rows(), manifest.languages
-        for post in stream_posts(table):
-            check_language(post.language, languages, post.origin)
+        rows = table.count_rows()
         if team is None:
             check_table_path(out, file, rows)
-        predictor, (posts, asked) = Predictor(run, manifest, resources), tee(stream_posts(table))
-        predictions = predictor.predict(asked, options.threshold, need, rows, work)
-        answered = zip(posts, predictions, strict=True)
-        if resources.processes.is_main:
-            return write(answered, work)
-        deque(answered, maxlen=0)  # does this process's share
-        return []
+        posts, predictor = (
+            screening.screened(stream_posts(table)),
+            Predictor(run, manifest, resources),
+        )
+        pairs = answered(predictor, posts, options.threshold, need, rows, work)
+        if not resources.processes.is_main:
+            deque(pairs, maxlen=0)  # does this process's share
+            return []
+        if team is None:
+            columns = answer_columns(table, manifest, options, out.suffix.lower() in TYPED)
+            written = write_table(out, columns, pairs, work)
+        else:
+            written = submission.write(((post, each) for post, each in pairs if each), work)
+    screening.report(KEEP_GOING_ADVICE * (team is None))
+    return written
 
 
 @contextmanager

@@ -2,16 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
+from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.screening import Screening
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.run.manifest import Manifest, read_manifest
+from exist_ensemble.submission.kept import kept_names
+from exist_ensemble.submission.table import Columns
 
 
 class Model:
@@ -32,7 +36,7 @@ class Model:
 
     def predict(
         self,
-        texts: Iterable[Any],
+        texts: Source,
         *,
         languages: str | Iterable[str | None] | None = None,
         threshold: float | None = None,
@@ -40,17 +44,19 @@ class Model:
     ) -> list[Prediction]:
         """One prediction for each text, in order.
 
-        `texts` may also be a DataFrame, a Dataset or a list of dictionaries, with a text column
-        and perhaps a language column. `columns` names unusual ones, as in `{"text": "Body"}`.
+        `texts` may also be a DataFrame, a Dataset, a list of dictionaries or a file's `Path`, with
+        a text column and perhaps a language column. A missing value there, or in a Series, is an
+        empty text. `columns` names unusual headers, as in `{"text": "Body"}`.
         `languages` is one language for all the texts, or one for each. A missing one is detected.
         With a `threshold`, a text is sexist if its score is above it, whatever the run's own rule.
         """
-        if not hasattr(texts, "columns"):
+        is_table = any(hasattr(texts, name) for name in ("columns", "notna", "keys"))
+        if isinstance(texts, Iterable) and not is_table:
             texts = [texts] if isinstance(texts, str) else list(texts)
-        if not len(cast(Sized, texts)):
+        if isinstance(texts, Sized) and not len(texts):
             return []
         if not isinstance(texts, list) or isinstance(texts[0], Mapping):
-            layout = Layout(columns or {}, usual=self._predictor.manifest.usual_columns)
+            layout = self._predictor.manifest.usual_layout(Layout(columns or {}))
             rows = [record.cells for record in read_input(texts, (), layout).records]
             texts = [row["text"] for row in rows]
             languages = [row.get("language") for row in rows] if languages is None else languages
@@ -66,7 +72,38 @@ class Model:
                 raise ExistError(f"{origin} should be a string, found {text!r:.60}.")
             code = language_code(language) if isinstance(language, str) else ""
             posts.append(Post(str(index), text, code, origin))
-        return list(self._predictor.predict(posts, threshold, total=len(posts)))
+        screening = Screening(self._predictor.manifest)
+        predictions = list(
+            self._predictor.predict(screening.screened(posts), threshold, total=len(posts))
+        )
+        screening.report()
+        return predictions
+
+    def predict_frame(
+        self,
+        frame: Any,
+        *,
+        languages: str | Iterable[str | None] | None = None,
+        threshold: float | None = None,
+        columns: Mapping[str, str] | None = None,
+    ) -> Any:
+        """A copy of a pandas DataFrame or Series, with the columns that a CSV of answers has.
+
+        Its index and types stay as they are. A column whose name is taken gets `input_` before it.
+        """
+        if not hasattr(frame, "notna"):
+            raise ExistError(f"Expected a pandas DataFrame, found {type(frame).__name__}.")
+        frame = frame if hasattr(frame, "columns") else frame.to_frame("text")
+        predictions = self.predict(frame, languages=languages, threshold=threshold, columns=columns)
+        if len(predictions) != len(frame):
+            raise ExistError("Expected one post a row, found pages of them. Use predict.")
+        answers, blank = Columns(self._predictor.manifest.trained), Post("", "", "", "")
+        rows = [answers.flat_answer(blank, prediction) for prediction in predictions]
+        names = kept_names(map(str, frame.columns), [task.name for task in answers.tasks])
+        kept = frame.rename(columns={old: new for old, new in names.items() if old != new})
+        return kept.assign(
+            **{name: [row[name] for row in rows] for name in answers.flat_header[1:]}
+        )
 
 
 def load(run: str | Path) -> Model:

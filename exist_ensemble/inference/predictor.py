@@ -12,7 +12,8 @@ from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
-from exist_ensemble.data.language import check_language, detect_language
+from exist_ensemble.data.detection import detect_language
+from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.early_exit import Need
@@ -69,7 +70,7 @@ class Predictor:
 
     def __init__(self, run: Path, manifest: Manifest, resources: Resources) -> None:
         self.run, self.manifest, self._processes = run, manifest, resources.processes
-        self._languages = manifest.languages
+        self._languages, self._detector = manifest.languages, manifest.language_detector
         names = dict.fromkeys(map(group_of, manifest.in_state("trained")))
         self._groups = {n: GroupMembers(run, manifest, n, resources.threads) for n in names}
 
@@ -129,7 +130,7 @@ class Predictor:
 
     def _route(self, post: Post) -> tuple[str, list[RoutedText]]:
         check_language(post.language, self._languages, post.origin)
-        language = post.language or detect_language(post.text, self._languages)
+        language = post.language or detect_language(post.text, self._languages, self._detector)
         forms = partial(normalise, post.text)
         return language, [
             RoutedText(name, own.group.route(language), tuple(map(forms, own.normalisations)))

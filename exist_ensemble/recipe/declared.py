@@ -11,6 +11,7 @@ from exist_ensemble.tasks import FINEGRAINED, Parent, Refinement, Task
 from exist_ensemble.taxonomies import check_label_set
 
 Label = Annotated[Text, BeforeValidator(as_label)]
+LabelOrNone = Annotated[str, BeforeValidator(as_label)]
 
 
 class Under(Section):

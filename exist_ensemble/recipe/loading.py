@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from exist_ensemble.errors import ExistError, expected
-from exist_ensemble.files import read_text
+from exist_ensemble.reading import read_text
 from exist_ensemble.recipe.whole import Recipe
 
 # A wheel has them inside the package, and a checkout beside it.

@@ -76,6 +76,8 @@ class Normalisation(Section):
     """With this word, `#DíaFeliz` becomes the word and `Día Feliz`."""
     emoji_names: Literal["en", "es"] | None = None
     """With a language, an emoji becomes its name between two `emoji`s."""
+    plain_forms: bool = True
+    """Whether styled letters, unseen characters and handles with a server become plain."""
 
 
 class Unlabelled(Section):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, cast
 from pydantic import Field, SerializeAsAny, TypeAdapter, field_validator, model_validator
 
 from exist_ensemble.errors import expected, listed
-from exist_ensemble.recipe.declared import EnsembleTask, Label, definitions
+from exist_ensemble.recipe.declared import EnsembleTask, Label, LabelOrNone, definitions
 from exist_ensemble.recipe.ensemble import LISTED, Extra, MemberName, MemberRecipe, Vote
 from exist_ensemble.recipe.finegrained import FinegrainedRecipe
 from exist_ensemble.recipe.sections import (
@@ -44,7 +44,10 @@ class Recipe(Section):
     """The first edition of EXIST with the tasks that declare no labels of their own."""
     tasks: dict[MemberName, SerializeAsAny[TaskRecipe]] = Field(min_length=1)
     soft_labels: bool = False
-    columns: dict[Text, str] = Field(default_factory=dict)
+    columns: dict[Text, LabelOrNone] = Field(default_factory=dict)
+    header: bool = True
+    quotes: bool | None = None
+    label_map: dict[Text, dict[Label, LabelOrNone]] = Field(default_factory=dict)
     where: dict[Text, Annotated[tuple[Label, ...], LISTED]] = Field(default_factory=dict)
     trained_layers: Count | None = None
     max_length: Annotated[int, Field(ge=8)] | None = None
@@ -55,6 +58,7 @@ class Recipe(Section):
     extra: Extra = Extra()
     save_dtype: Literal["float32", "float16"] = "float32"
     normalisation: Normalisation = Normalisation()
+    language_detector: Literal["words", "langdetect"] = "words"
     unlabelled: Unlabelled = Unlabelled()
     adaptation: Adaptation | None = None
     augmentation: Augmentation | None = None

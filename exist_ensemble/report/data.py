@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.labels import has_scores, read_label_sets
 from exist_ensemble.data.posts import Post, posts_of, read_input
 from exist_ensemble.data.records import Table
+from exist_ensemble.data.spellings import is_annotated, with_task_labels
 from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.ensemble.vote import Probabilities, Rule
 from exist_ensemble.errors import ExistError, listed
@@ -49,8 +51,9 @@ class ReportData:
 def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: Layout) -> ReportData:
     """The first of `golds` holds the posts, and any others their labels."""
     names = manifest.in_state("trained")
-    table = read_input(golds[0], names, replace(layout, usual=manifest.usual_columns))
+    table = read_input(golds[0], names, manifest.usual_layout(layout))
     table = with_golds(table, golds[1:]) if golds[1:] else table
+    table = with_task_labels(table.only(partial(is_annotated, tasks=names)), manifest.trained)
     tasks = [t for t in manifest.trained if t.name in table.columns or has_scores(table, t.name)]
     truth = {task: _gold(table, task, manifest) for task in tasks}
     if not (truth := {task: labels for task, labels in truth.items() if labels.hard.any()}):

@@ -8,10 +8,11 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from exist_ensemble.data.columns import AS_FOUND, Layout
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, accessing, listed
-from exist_ensemble.files import read_text
 from exist_ensemble.models import KINDS
+from exist_ensemble.reading import read_text
 from exist_ensemble.recipe import describe
 from exist_ensemble.run.member_files import VALIDATION_FILE, MemberEntry
 from exist_ensemble.run.migrations import migrated
@@ -42,9 +43,14 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
         return [self.groups[group_of(name)].task(name) for name in self.in_state("trained")]
 
     @property
-    def usual_columns(self) -> dict[str, str]:
-        """The headers that the training files had."""
-        return {k: name for g in self.groups.values() for k, name in g.recipe.columns.items()}
+    def language_detector(self) -> str:
+        return self.groups[group_of(self.in_state("trained")[0])].recipe.language_detector
+
+    def usual_layout(self, layout: Layout = AS_FOUND) -> Layout:
+        """With the headers and the label map that the training files had."""
+        for recipe in (group.recipe for group in self.groups.values()):
+            layout = layout.under(recipe.columns, recipe.label_map)
+        return layout
 
     def entry(self, member: Member) -> MemberEntry | None:
         return next((entry for entry in self.members if entry.path == member.path), None)

@@ -13,6 +13,9 @@ def migrated(values: dict[str, Any]) -> dict[str, Any]:
     """Formats 2 to 4 differ only in keys whose defaults keep their meaning."""
     if values["format_version"] == 1:  # the ensemble alone, with its keys at the top
         values = {**values, "parts": {"ensemble": values}}
+    for recipe in (group["recipe"] for group in values["parts"].values()):
+        recipe["normalisation"] = {**recipe.get("normalisation", {}), "plain_forms": False}
+        recipe["language_detector"] = "langdetect"
     described: dict[str, Any] = {}
     for group in map(TaskGroup.model_validate, values["parts"].values()):
         members = group.members_of(group.recipe.tasks)

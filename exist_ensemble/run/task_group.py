@@ -78,7 +78,7 @@ class TaskGroup(BaseModel):
     def differences(self, other: "TaskGroup") -> list[str]:
         """How the two differ: in the data, or in the recipe's dotted keys."""
         # The hash stands for the rows that were read, wherever they lie.
-        unseen = {"extra", "columns", "where"}
+        unseen = {"extra", "columns", "where", "header", "quotes", "label_map"}
         ours, theirs = (_flat(each.recipe.model_dump(exclude=unseen)) for each in (self, other))
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         keys += ["being exported"] * (self.exported != other.exported)

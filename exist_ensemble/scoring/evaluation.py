@@ -10,7 +10,6 @@ from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError
 from exist_ensemble.recipe import load_recipe
-from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.pairing import Pair, pair_up, task_tables
 
@@ -25,21 +24,28 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     where: Mapping[str, str | Sequence[str]] | None = None,
     run_number: int | None = None,
+    label_map: Mapping[str, Mapping[Any, str]] | None = None,
+    header: bool = True,
+    quotes: bool | None = None,
 ) -> dict[str, dict[str, Any]]:
     """`{task: {metric: value}}` for each task that both sides label.
 
-    Either is a table, or a folder, zip or single file in one of EXIST's formats. With `breakdown`,
-    each task also has `rows`, `by_language` and `by_class`. With other predictions to compare
-    `against`, it has each metric's `difference` from theirs: its `value`, and the `low` and `high`
-    ends of a paired bootstrap's middle 95%.
+    Either is a table, or a folder, zip or single file in one of EXIST's formats. `predictions` may
+    also be what `Model.predict` returned for the gold's rows. With `breakdown`, each task also has
+    `rows`, `by_language` and `by_class`. With other predictions to compare `against`, it has each
+    metric's `difference` from theirs: its `value`, and the `low` and `high` ends of a paired
+    bootstrap's middle 95%.
 
     `recipe` describes tasks of your own. `columns` names the gold's unusual headers, and `where`
     chooses its rows, as in `{"split": "test"}`. `run_number` chooses among a submission's runs.
+    `label_map` names the gold's own values, as in `{"task1": {"hateful": "sexist"}}`. `header`
+    and `quotes` say whether the gold has a header line, and whether quotes enclose its cells.
     """
     loaded = load_recipe(recipe) if recipe else None
     declared = loaded.definitions if loaded and not loaded.has_2021_tasks else {}
     rows = {name: [v] if isinstance(v, str) else v for name, v in (where or {}).items()}
-    layout = Layout(columns or {}, rows, loaded.columns if loaded else {})
+    layout = Layout(columns or {}, rows, {}, label_map or {}, header, quotes)
+    layout = layout.under(loaded.columns, loaded.label_map) if loaded else layout
 
     def paired(source: Source, number: int | None) -> dict[str, Pair]:
         return pair_up(task_tables(source, declared, run_number=number), gold, declared, layout)
@@ -51,7 +57,7 @@ def evaluate(
         if not ours.keys() & theirs.keys():
             raise ExistError("The two sets of predictions have no task in common to compare.")
         for name in ours.keys() & theirs.keys():
-            scores[name]["difference"] = _difference(ours[name].aligned, theirs[name].aligned)
+            scores[name]["difference"] = _difference(ours[name], theirs[name])
     return scores
 
 
@@ -70,9 +76,12 @@ def _scores(pair: Pair, breakdown: bool) -> dict[str, Any]:
     return scores
 
 
-def _difference(ours: AlignedLabels, theirs: AlignedLabels) -> dict[str, dict[str, float]]:
+def _difference(ours: Pair, theirs: Pair) -> dict[str, dict[str, float]]:
+    """On the posts that both answered."""
+    _, own, other = np.intersect1d(ours.places, theirs.places, return_indices=True)
+
     def differences(rows: Rows) -> dict[str, float]:
-        first, second = ours.scores(rows), theirs.scores(rows)
+        first, second = ours.aligned.scores(own[rows]), theirs.aligned.scores(other[rows])
         return {metric: first[metric] - second[metric] for metric in first if metric in second}
 
-    return intervals(differences, np.arange(min(len(ours), len(theirs))))
+    return intervals(differences, np.arange(len(own)))

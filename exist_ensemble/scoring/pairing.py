@@ -1,9 +1,8 @@
 """Read a file of predictions beside a gold file: find their tasks, and match their rows by id."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,21 +10,29 @@ from exist_ensemble.data.answer_files import is_answer_files, read_answer_files
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.labels import (
     has_scores,
-    label_names,
     label_set,
     read_label_sets,
     read_labels,
     read_scores,
 )
 from exist_ensemble.data.language import language_code
+from exist_ensemble.data.posts import UNANSWERED
 from exist_ensemble.data.records import Table
-from exist_ensemble.data.table import AS_FOUND, Source, path_of, read_table
+from exist_ensemble.data.spellings import is_annotated, with_task_labels
+from exist_ensemble.data.table import Source, path_of, read_table
 from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.prediction import Prediction
+from exist_ensemble.progress import log
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
+from exist_ensemble.scoring.inferred import has_later_labels, own_task, taxonomy_in, unscored_tasks
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, Task
-from exist_ensemble.taxonomies import TAXONOMIES, Taxonomy, label_key, labels_of, taxonomy_of
+from exist_ensemble.taxonomies import labels_of
+
+ANSWERS = Layout(exports=False)
+"""For reading what `predict` wrote."""
 
 _USUAL = (*LATER_TASKS, FINEGRAINED)
+_IN_ORDER = "in order"  # a column that marks answers whose only id is their place
 
 
 @dataclass(frozen=True)
@@ -33,22 +40,27 @@ class Pair:
     aligned: AlignedLabels
     languages: Sequence[str]
     """Each of its rows', where the gold says."""
+    places: Sequence[int]
+    """Each of its rows' place in the gold. Posts that were left unanswered have none."""
 
 
 def task_tables(
     source: Source,
     more: Collection[str] = (),
-    layout: Layout = AS_FOUND,
+    layout: Layout = ANSWERS,
     ids: Collection[str] | None = None,
     run_number: int | None = None,
 ) -> Mapping[str, Table]:
     """The table that holds each task's labels: EXIST's, those with scores, and `more`."""
     if (path := path_of(source)) and is_answer_files(path):
         return read_answer_files(path, ids, run_number)
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Prediction):
+        source = [*map(_as_row, source)]
     table = read_table(source, ("id", "language", *_USUAL, *more), layout)
     scored = (column.partition("_scores")[0] for column in table.columns if "_scores" in column)
     names = dict.fromkeys([*more, *_USUAL, *scored])
-    if not (found := [n for n in names if n in table.columns or has_scores(table, n)]):
+    found = [name for name in names if name in table.columns or has_scores(table, name)]
+    if not (found := found or unscored_tasks(table) * (layout == ANSWERS)):
         raise ExistError(
             f"{table.path} has no 'task1' column, and no 'task2' or 'labels' either; its columns "
             f"are {listed(table.columns)}. Give a file with labels, or for tasks of your own, "
@@ -62,12 +74,18 @@ def pair_up(
 ) -> dict[str, Pair]:
     """For each task that both sides label."""
     first = next(iter(predicted.values()))
-    truth = task_tables(gold, [*predicted], layout, {*first.ids()})
-    tasks = {**(LATER_TASKS if _is_later(truth) else TASKS), **declared}
+    if unanswered := sum(bool(record.cells[UNANSWERED]) for record in first.records):
+        log.warning(f"{first.path} leaves {unanswered:,} posts unanswered. They are not scored.")
+        first = first.only(lambda record: not record.cells[UNANSWERED])
+        predicted = dict.fromkeys(predicted, first)
+    if not (ids := {*first.ids()}):
+        raise ExistError(f"{first.path} has no answers to score.")
+    truth = task_tables(gold, [*predicted], layout, ids)
+    is_later = any(table.edition for table in truth.values()) or has_later_labels(first)
+    tasks = {**(LATER_TASKS if is_later else TASKS), **declared}
     tasks |= {
-        name: task
+        name: own_task(name, predicted[name], truth[name])
         for name in predicted.keys() & truth.keys() - {*tasks, FINEGRAINED}
-        if (task := _task_of_scores(name, predicted[name]))
     }
     if not (shared := [n for n in predicted if n in truth and n in (*tasks, FINEGRAINED)]):
         raise ExistError(
@@ -77,21 +95,23 @@ def pair_up(
         )
     pairs = {}
     for name in shared:
-        tables = truth[name], predicted[name]
+        known, given = (with_task_labels(t[name], tasks.values()) for t in (truth, predicted))
         if name == FINEGRAINED:
-            task, (right, said) = _finegrained(*tables)
+            task, (right, said) = _finegrained(known, given)
         else:
             task = tasks[name]
-            right, said = (labels_in(table, task) for table in tables)
+            right, said = labels_in(known, task), labels_in(given, task)
         # The organisers' gold files leave some posts out, and so does a choice of rows.
-        order = _gold_order(*tables, may_have_more=bool(truth[name].edition or layout.where))
-        left_out = sorted({*range(len(said.hard))} - {*order}) if not layout.where else []
-        aligned = AlignedLabels(
-            task, right[[*range(len(order)), *[-1] * len(left_out)]], said[order + left_out]
-        )
-        _check_complete(aligned, predicted[name])
-        languages = [language_code(r.cells.get("language", "")) for r in truth[name].records]
-        pairs[name] = Pair(aligned, languages + [""] * len(left_out))
+        rows = _matched(known, given, bool(known.edition or layout.where), unanswered)
+        left_out = sorted({*range(len(said.hard))} - {*rows.values()}) if not layout.where else []
+        records = list(known.records)
+        places = [place for place in rows if is_annotated(records[place], [name])]
+        order = [rows[place] for place in places] + left_out
+        aligned = AlignedLabels(task, right[places + [-1] * len(left_out)], said[order])
+        _check_complete(aligned, given)
+        languages = [language_code(records[place].cells["language"]) for place in places]
+        beyond = range(len(records), len(records) + len(left_out))
+        pairs[name] = Pair(aligned, languages + [""] * len(left_out), [*places, *beyond])
     return pairs
 
 
@@ -105,62 +125,40 @@ def labels_in(table: Table, task: Task) -> Labels:
     return Labels(labels.hard, np.array(soft, np.float64))
 
 
-def _is_later(gold: Mapping[str, Table]) -> bool:
-    """Whether the gold has the tasks of 2023 on, even as a table of the user's own."""
-    if any(table.edition for table in gold.values()):
-        return True
-    cells = (r.cells.get(name, "") for name in TASKS if name in gold for r in gold[name].records)
-    return {cell.strip().upper() for cell in cells} <= {
-        *(label for task in LATER_TASKS.values() for label in task.labels),
-        "",
-    }
-
-
-def _task_of_scores(name: str, predictions: Table) -> Task | None:
-    """A task that no recipe describes has the labels that the predictions score."""
-    first, column = next(iter(predictions.records)), f"{name}_scores"
-    spread = [key.partition(".")[2] for key in first.given if key.lower().startswith(f"{column}.")]
-    try:
-        task = Task(name, tuple(spread or json.loads(first.cells[column])))
-    except (KeyError, ValueError, TypeError):
-        return None
-    is_a_choice = all(abs(sum(row or [1]) - 1) < 0.01 for row in read_scores(predictions, task))
-    return Task(name, task.classes, multi_label=not is_a_choice)
+def _as_row(prediction: Prediction) -> dict[str, Any]:
+    scores = {f"{task}_scores": each for task, each in prediction.scores.items()}
+    return {_IN_ORDER: True, "language": prediction.language, **prediction.labels, **scores}
 
 
 def _finegrained(gold: Table, predictions: Table) -> tuple[Task, list[Labels]]:
-    taxonomy = _taxonomy(label_names(predictions), label_names(gold))
+    taxonomy = taxonomy_in(predictions, gold)
     labels = labels_of(taxonomy)
     sides = [Labels.of_sets(labels, read_label_sets(t, taxonomy)) for t in (gold, predictions)]
     return Task(FINEGRAINED, labels, multi_label=True), sides
 
 
-def _taxonomy(predicted: list[str], gold: list[str]) -> Taxonomy:
-    """A bundled taxonomy if the files use one, so that its merges and spelling checks apply."""
-
-    def known(names: list[str], taxonomy: Taxonomy) -> int:
-        keys = {*map(label_key, taxonomy)}
-        return sum(label_key(name) in keys for name in names)
-
-    closest = max(TAXONOMIES.values(), key=partial(known, [*predicted, *gold]))
-    if known(predicted, closest) == len(predicted) and known(gold, closest) > len(gold) / 2:
-        return closest
-    return taxonomy_of([*sorted(gold), *sorted(predicted)])
-
-
-def _gold_order(gold: Table, predictions: Table, may_have_more: bool) -> list[int]:
-    """For each gold row, the predicted row with its id."""
-    rows = {id_: row for row, id_ in enumerate(predictions.ids())}
-    ids = gold.ids()
+def _matched(
+    gold: Table, predictions: Table, may_have_more: bool, unanswered: int
+) -> dict[int, int]:
+    """For each gold row's place, that of the predicted row with its id."""
+    ids, answered = gold.ids(), predictions.ids()
+    if _IN_ORDER in predictions.columns:
+        if len(ids) != len(answered):
+            raise ExistError(
+                f"Expected {len(ids):,} predictions, one for each row of {gold.path} in its "
+                f"order; found {len(answered):,}."
+            )
+        answered = ids
+    rows = {id_: row for row, id_ in enumerate(answered)}
     missing = [id_ for id_ in ids if id_ not in rows]
     extra = [] if may_have_more else sorted(rows.keys() - set(ids))
-    if missing or extra:
+    if len(missing) > unanswered or extra:
         raise ExistError(
             f"{predictions.path} should have the same ids as {gold.path}. Missing: "
             f"{listed(missing, most=3)}. Extra: {listed(extra, most=3)}. Predict on the gold "
             "file's posts, and check that no spreadsheet dropped the ids' leading zeros."
         )
-    return [rows[id_] for id_ in ids]
+    return {place: rows[id_] for place, id_ in enumerate(ids) if id_ in rows}
 
 
 def _check_complete(aligned: AlignedLabels, predictions: Table) -> None:

@@ -24,7 +24,7 @@ from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.members import build_members
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED
 from exist_ensemble.training.pipeline import train_plans
-from exist_ensemble.training.plan import plan_rows
+from exist_ensemble.training.plan import Plan, continuing, plan_rows
 
 
 def distil(
@@ -47,19 +47,23 @@ def distil(
     if out.resolve() == teacher.resolve():
         raise ExistError(f"--out {out} is the teacher's folder. Choose another.")
     student = _student(recipe, overrides, manifest)
-    posts = _posts(files, without, replace(layout, usual=manifest.usual_columns), manifest)
+    posts = _posts(files, without, manifest.usual_layout(layout), manifest)
     for spec in {m.spec for m in build_members(student, student.definitions, student.languages)}:
         kind_of(spec, student).check()  # before the teacher's hours of work
     log.info(f"Asking {teacher} about {len(posts):,} texts.")
-    answers = Predictor(teacher, manifest, Resources()).predict(
+    predictions = Predictor(teacher, manifest, Resources()).predict(
         posts, need=Need.EVERYTHING, total=len(posts), cache=cache_path("teacher")
     )
-    rows = [_row(post, answer, student) for post, answer in zip(posts, answers, strict=True)]
-    digest = content_hash([(row.text, row.language, row.labels, row.soft) for row in rows])
+    answers = list(zip(posts, predictions, strict=True))
+
+    def plan_of(student: Recipe) -> Plan:
+        rows = [_row(post, answer, student) for post, answer in answers]
+        digest = content_hash([(row.text, row.language, row.labels, row.soft) for row in rows])
+        plan = plan_rows(Labelled(teacher, rows, (), digest), student, list(student.tasks))
+        return replace(plan, group=plan.group.model_copy(update={"distilled": True}))
+
     log.info(f"Training the recipe {recipe} into {out}. Its scores are agreement with {teacher}.")
-    plan = plan_rows(Labelled(teacher, rows, (), digest), student, list(student.tasks))
-    plan = replace(plan, group=plan.group.model_copy(update={"distilled": True}))
-    return train_plans([plan], out, overwrite)
+    return train_plans([continuing(out, ENSEMBLE, student, overwrite, plan_of)], out, overwrite)
 
 
 def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) -> Recipe:

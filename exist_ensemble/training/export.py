@@ -3,7 +3,6 @@
 from pathlib import Path
 from statistics import mean
 
-from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.posts import Post, posts_of, read_input, sample_test
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.files import atomic_write
@@ -24,7 +23,7 @@ _LEAST_AGREEMENT = 0.95
 def export(run: Path, out: Path, file: Path | None) -> dict[str, dict[str, float]]:
     """Returns each task's agreement with the source, on `file` or else the bundled sample."""
     source = usable_manifest(run)
-    trained, layout = source.in_state("trained"), Layout(usual=source.usual_columns)
+    trained, layout = source.in_state("trained"), source.usual_layout()
     members = source.members_of(trained)
     kinds = {m: kind_of(m.spec, source.groups[group_of(m.serves[0])].recipe) for m in members}
     if any(group.exported for group in source.groups.values()):

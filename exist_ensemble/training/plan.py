@@ -1,6 +1,6 @@
 """From the training files to each member's rows, with every check that needs no model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.models.finegrained.corpus import Corpus, read_finegrained
 from exist_ensemble.models.fitted import MemberSplit
 from exist_ensemble.progress import log
-from exist_ensemble.recipe import Recipe
+from exist_ensemble.recipe import Normalisation, Recipe
+from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.members import build_members
 from exist_ensemble.run.task_group import TaskGroup
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED
@@ -41,6 +42,22 @@ class Plan:
             return {number: row.text for number, row in own.items()}, others
         texts = {number: normalise(row.written, spec.normalisation) for number, row in own.items()}
         return texts, [normalise(text, spec.normalisation) for text in others]
+
+
+def continuing(
+    run: Path, name: str, recipe: Recipe, overwrite: bool, plan_of: Callable[[Recipe], Plan]
+) -> Plan:
+    """A run that goes on reads posts as it began to, even if a recipe's defaults have changed."""
+    if not (saved := RunFolder(run).manifest().groups.get(name)):
+        return plan_of(recipe)
+    rules = Normalisation(plain_forms=saved.recipe.normalisation.plain_forms)
+    kept: dict[str, object] = {"normalisation": recipe.normalisation.over(rules)}
+    if "language_detector" not in recipe.model_fields_set:
+        kept["language_detector"] = saved.recipe.language_detector
+    plan = plan_of(recipe.model_copy(update=kept))
+    is_replaced = overwrite and saved.members_kept_by(plan.group) is None
+    is_as_written = plan.group.recipe.model_dump() == recipe.model_dump()
+    return plan_of(recipe) if is_replaced and not is_as_written else plan
 
 
 def plan_ensemble(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
@@ -92,7 +109,7 @@ def _tasks_to_read(recipe: Recipe, asked: list[str]) -> list[str]:
 def _unlabelled(
     path: Path, recipe: Recipe, languages: Sequence[str], rows: Sequence[Row]
 ) -> dict[str, list[str]]:
-    corpus = read_corpus(path, recipe.languages, recipe.normalisation, (row.text for row in rows))
+    corpus = read_corpus(path, recipe.languages, recipe, (row.text for row in rows))
     present = [language for language in languages if corpus[language]] or list(languages)
     for language in sorted({*languages} - {*present}):
         log.warning(f"{path} has no {language!r} posts, so that backbone is not adapted.")

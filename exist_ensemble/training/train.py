@@ -1,6 +1,7 @@
 """`train`: check everything that can be checked at once, then load the libraries and train."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
@@ -8,10 +9,11 @@ from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.table import Source, open_table, path_of
 from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.progress import log
+from exist_ensemble.reading import InputFile
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, GROUPS
 from exist_ensemble.training.pipeline import train_plans
-from exist_ensemble.training.plan import Plan, plan_ensemble, plan_finegrained
+from exist_ensemble.training.plan import Plan, continuing, plan_ensemble, plan_finegrained
 
 _PLANNERS = {ENSEMBLE: plan_ensemble, FINEGRAINED: plan_finegrained}
 
@@ -57,13 +59,13 @@ def train(
             raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
     named = {"unlabelled": unlabelled, "negatives": negatives, "validation": validation}
     given = {name: Path(path).expanduser() for name, path in named.items() if path}
-    plans = [
-        _PLANNERS[group](_sources(file, group, given, golds), whole.group(group), chosen)
-        for group in GROUPS
-        if (chosen := [n for n in whole.group(group).tasks if n in (asked or whole.tasks)])
-    ]
+    folder, plans = Path(run).expanduser(), []
+    for group in GROUPS:
+        if chosen := [name for name in whole.group(group).tasks if name in (asked or whole.tasks)]:
+            plan_of = partial(_PLANNERS[group], _sources(file, group, given, golds), tasks=chosen)
+            plans.append(continuing(folder, group, whole.group(group), overwrite, plan_of))
     _warn_of_unused(given, plans)
-    return train_plans(plans, Path(run).expanduser(), overwrite)
+    return train_plans(plans, folder, overwrite)
 
 
 def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
@@ -80,7 +82,7 @@ def _later_edition(file: Source | None, golds: Sequence[Path]) -> int | None:
     if golds:  # only the editions from 2023 on have them
         return 2023
     path = None if file is None else path_of(file)
-    return open_table(path, ()).edition if path and path.suffix.lower() == ".json" else None
+    return open_table(path, ()).edition if path and InputFile(path).suffix == ".json" else None
 
 
 def _sources(

@@ -82,7 +82,7 @@ def test_gold_files_label_the_posts_that_they_have_ids_for(tmp_path):
     ("content", "message"),
     [
         ('{"1": {"tweet": "a"}, "1": {"tweet": "b"}}', "the key '1' twice"),
-        ('{"text": "a"}\n{"text": "b"}', r"name it \.jsonl"),
+        ('[{"text": "a"}', "not valid JSON"),
         ('["a", "b"]', "a list of objects"),
         (f'[{{"text": "a", "x": {"[" * 99}{"]" * 99}}}]', "more than 100 levels"),
         ("[" * 100_000, "more than 100 levels"),

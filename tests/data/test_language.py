@@ -1,7 +1,7 @@
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.language import detect_language
+from exist_ensemble.data.detection import detect, detect_language
 from exist_ensemble.data.posts import SAMPLES, posts_of, read_input
 
 BOTH = ("en", "es")
@@ -23,6 +23,34 @@ def test_an_ambiguous_text_always_gets_one_answer(text):
 )
 def test_short_or_shouted_spanish_is_spanish(text):
     assert detect_language(text, BOTH) == "es"
+
+
+@pytest.mark.parametrize(
+    ("language", "texts"),
+    [("es", "buenas, te quiero, ya voy, jajaja, no sé"), ("en", "so cute, miss you, lmao, no way")],
+)
+def test_a_word_or_two_of_chat(language, texts):
+    assert {detect_language(text, BOTH) for text in texts.split(", ")} == {language}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nous avons beaucoup aimé cette journée",
+        "das Wetter ist heute wirklich schön",
+        "今天天气很好",
+        "сегодня идёт дождь",
+    ],
+)
+def test_a_clearly_foreign_text_is_known(text):
+    assert detect(text, BOTH).is_foreign
+    assert detect(text, ("en",)).is_foreign
+
+
+def test_the_runs_own_languages_are_not_foreign():
+    texts = [post.text for post in posts_of(read_input(SAMPLES["ensemble"] / "train.tsv"))]
+    assert not any(detect(t, BOTH).is_foreign for t in [*texts, "", "🙄", "ｓｏ ｎｉｃｅ", "café"])
+    assert detect("今天天气很好", ("en", "zh")) == detect("我们的", ("zh", "en"))
 
 
 def test_only_the_runs_languages_are_chosen():

@@ -30,3 +30,24 @@ def test_robertuito_gets_the_text_that_it_was_pretrained_on():
     assert normalise("@a @b_c #DíaFeliz🙄 nº #1 https://t.co/x#y", rules) == (
         "@usuario @usuario hashtag Día Feliz emoji cara con ojos en blanco emoji nº #1 url"
     )
+
+
+@pytest.mark.parametrize(
+    ("styled", "plain"),
+    [
+        ("𝐭𝐞𝐚 𝓽𝓮𝓪 ｔｅａ ⓣⓔⓐ ᴛᴇᴀ 🆃🅴🅰", "tea tea tea tea tea TEA"),
+        ("t\u200be\u00ada\ufeff \u202et\u0336e\u0336a\u0332 ❤\ufe0f", "tea tea ❤"),
+        ("it’s “it´s” 𝐧\u0303", "it's \"it's\" ñ"),
+        ("@ana@social.example.org, @bo-b.bsky.social. ＠cy", "@user, @user. @user"),
+    ],
+)
+def test_plain_forms_are_the_default_and_can_be_left(styled, plain):
+    assert normalise(styled, Normalisation()) == plain
+    assert normalise(styled, Normalisation(plain_forms=False)) != plain
+
+
+@pytest.mark.parametrize("plain_forms", [True, False])
+def test_a_pile_of_accents_is_cut_and_a_row_of_emoji_is_not(plain_forms):
+    rules = Normalisation(plain_forms=plain_forms)
+    piled = normalise("q" + "\u0301\u0316" * 100_000 + "🙄" * 40, rules)
+    assert piled == "q" + "\u0316" * 15 + "\u0301" * 15 + "🙄" * 40

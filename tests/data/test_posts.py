@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exist_ensemble import ExistError
+from exist_ensemble.data.cells import MAX_CELL_CHARACTERS
 from exist_ensemble.data.labels import check_hierarchy, read_labels
 from exist_ensemble.data.posts import SAMPLES, posts_of, read_input, training_hash
-from exist_ensemble.data.records import MAX_CELL_CHARACTERS
 from exist_ensemble.tasks import TASKS
 from tests.tiny import write_rows
 
@@ -131,7 +131,6 @@ def test_labels_as_people_type_them(tmp_path):
     ("row", "message"),
     [
         ("sexist,objectifcation", "line 2: unknown task2 label 'objectifcation'. Did you mean 'ob"),
-        ("sexist,", "line 2: unknown task2 label ''"),
         ("sexist,non-sexist", "line 2: task2 is 'non-sexist', but task1 is 'sexist'"),
         ("non-sexist,objectification", "line 2: task2 is 'objectification', but task1 is"),
     ],

@@ -97,7 +97,7 @@ def test_the_longest_name_works_and_a_longer_one_gets_a_message(counted, test_fi
 
 def test_rows_are_not_kept_in_memory(run, tmp_path, monkeypatch):
     monkeypatch.setattr(predictor, "CHUNK_ROWS", 50)
-    monkeypatch.setattr("exist_ensemble.files._SAMPLE_BYTES", 4096)
+    monkeypatch.setattr("exist_ensemble.reading._SAMPLE_BYTES", 4096)
     peaks = []
     for rows in (50, 100, 1000):  # the first pays for the imports
         posts = [["en", "alpha", str(n) * 2000] for n in range(rows)]

@@ -46,7 +46,7 @@ def test_the_breakdown(tmp_path):
         ([*PREDICTED, ["05", "sexist", "objectification"]], "Missing: none. Extra: '05'"),
         ([[row[0][1:], *row[1:]] for row in PREDICTED], "leading zeros"),
         ([*PREDICTED, PREDICTED[0]], "duplicate id '04'"),
-        ([["04", "yes", "no"], *PREDICTED[1:]], "line 2: unknown task1 label 'yes'"),
+        ([["04", "maybe", ""], *PREDICTED[1:]], "line 2: unknown task1 label 'maybe'"),
     ],
 )
 def test_predictions_that_do_not_match_are_refused(tmp_path, predicted, message):

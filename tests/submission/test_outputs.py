@@ -8,8 +8,8 @@ import pytest
 from exist_ensemble import ExistError, Prediction, evaluate
 from exist_ensemble.data.posts import Post
 from exist_ensemble.submission.folder import Submission, year_of
-from exist_ensemble.submission.table import check_table_path, write_table
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.submission.table import Columns, check_table_path, write_table
+from exist_ensemble.tasks import TASKS, Task
 from tests.tiny import write_rows
 
 POSTS = [Post("007", "", "en", ""), Post('=1+"1"', "", "es", "")]
@@ -30,8 +30,9 @@ def submit(out, posts=POSTS, team="my-team", **options):
     return submission.write(zip(posts, predictions(**options), strict=True), out)
 
 
-def tabulate(path, answers):
-    return write_table(path, zip(POSTS, answers, strict=True), path.parent)
+def tabulate(path, answers, tasks=("task1",)):
+    columns = Columns([Task(name, ("non-sexist", "other")) for name in tasks])
+    return write_table(path, columns, zip(POSTS, answers, strict=True), path.parent)
 
 
 @pytest.fixture
@@ -85,7 +86,7 @@ def test_a_team_name_that_would_break_the_file_names(tmp_path, team):
     "name", ["a.jsonl", "a.csv", "a.TSV", "a.parquet", "a.xlsx", "task1_team_1.csv"]
 )
 def test_every_table_can_be_scored(tmp_path, gold, name):
-    [path] = tabulate(tmp_path / "new" / name, predictions())
+    [path] = tabulate(tmp_path / "new" / name, predictions(), TASKS)
     assert [task["accuracy"] for task in evaluate(path, gold).values()] == [1, 1]
 
 

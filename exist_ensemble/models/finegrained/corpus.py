@@ -11,6 +11,7 @@ from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.data.records import Table
 from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.data.split import held_out_rows
 from exist_ensemble.data.unlabelled import read_corpus, shortest
 from exist_ensemble.errors import ExistError, listed
@@ -18,7 +19,7 @@ from exist_ensemble.models.finegrained.detection import Detection, detection_pos
 from exist_ensemble.models.finegrained.glove import Glove, read_glove
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.tasks import FINEGRAINED, SEXIST
+from exist_ensemble.tasks import FINEGRAINED, SEXIST, TASKS
 from exist_ensemble.taxonomies import FROM_DATA, TAXONOMIES, Taxonomy, labels_of, taxonomy_of
 
 MAX_LABELS = 1000
@@ -51,14 +52,12 @@ def read_finegrained(sources: Sources, recipe: Recipe) -> Corpus:
         sources.require("unlabelled", "adaptation, topic_p, cl_pred and s_det")
     if settings.s_det:
         sources.require("negatives", "s_det")
-    table = read_input(
-        sources.labelled, [FINEGRAINED, SEXIST.task], Layout({}, recipe.where, recipe.columns)
-    )
+    table = read_input(sources.labelled, [FINEGRAINED, SEXIST.task], Layout.of_training(recipe))
     taxonomy = _taxonomy(settings.labels, table)
     posts = _labelled(table, taxonomy, recipe)
     if sources.validation:
         extra = _labelled(
-            read_input(sources.validation, [FINEGRAINED], Layout(usual=recipe.columns)),
+            read_input(sources.validation, [FINEGRAINED], Layout.beside_training(recipe)),
             taxonomy,
             recipe,
         )
@@ -74,7 +73,7 @@ def read_finegrained(sources: Sources, recipe: Recipe) -> Corpus:
     _check_training(table.path, [posts[row] for row in training], held_out, labels, recipe)
 
     def other_posts(path: Path, taken: Sequence[str]) -> list[str]:
-        return read_corpus(path, [language], recipe.normalisation, taken)[language]
+        return read_corpus(path, [language], recipe, taken)[language]
 
     unlabelled, detection = [], []
     if sources.unlabelled and (recipe.adaptation or settings.uses_unlabelled):
@@ -113,10 +112,11 @@ def _taxonomy(named: str | tuple[str, ...], table: Table) -> Taxonomy:
 
 
 def _labelled(table: Table, taxonomy: Taxonomy, recipe: Recipe) -> list[_Labelled]:
-    """The rows with labels. Only a row that task 1's column calls non-sexist may have none."""
+    """The rows with labels."""
     advice = f" For another label set, use --set tasks.{FINEGRAINED}.labels={FROM_DATA}."
+    table = with_task_labels(table, [TASKS[SEXIST.task]])
     label_sets = read_label_sets(table, taxonomy, advice)
-    posts = []
+    posts, lacking = [], []
     for record, post, labels in zip(table.records, posts_of(table), label_sets, strict=True):
         check_language(post.language, list(recipe.backbones), post.origin)
         if labels:
@@ -124,10 +124,9 @@ def _labelled(table: Table, taxonomy: Taxonomy, recipe: Recipe) -> list[_Labelle
                 _Labelled(normalise(post.text, recipe.normalisation), post.language, labels)
             )
         elif spelled(record, SEXIST.task) != SEXIST.otherwise:
-            raise ExistError(
-                f"{post.origin}: expected at least one label, found none. Label the post, or "
-                "move it to the unlabelled file."
-            )
+            lacking.append(post.origin)
+    if lacking:
+        log.warning(f"{len(lacking):,} rows have no labels to learn. The first is {lacking[0]}.")
     return posts
 
 

@@ -40,6 +40,12 @@ def test_labels_as_people_type_them(tmp_path, cell):
     assert first_labels(corpus) == ["Pay gap", "Threats"]
 
 
+def test_a_row_without_labels_is_left_out(tmp_path, caplog):
+    corpus = corpus_of(tmp_path, [["one", "Threats"], ["two", ""], *account_rows(9)])
+    assert "two" not in corpus.texts
+    assert "a.tsv, line 3" in caplog.text
+
+
 def test_the_14_labels_merge_the_23(tmp_path):
     rows = [["a post", "Pay gap,Gaslighting,Mansplaining,Sexual assault"], *account_rows(9)]
     corpus = corpus_of(tmp_path, rows, "sexism-14")
@@ -58,7 +64,6 @@ def test_labels_from_the_data(tmp_path):
     [
         ("Threats,Mansplainig", "line 3: unknown label 'Mansplainig'. Did you mean 'Mansplaining'"),
         ("MORAL POLICING", r"Did you mean 'Moral policing \(excluding tone policing\)'"),
-        ("", "line 3: expected at least one label"),
     ],
 )
 def test_a_bad_label_gets_its_line_and_the_nearest(tmp_path, cell, message):

@@ -1,0 +1,153 @@
+"""The language of a post that does not state one.
+
+This is langdetect's naive Bayes model, summed over a post's words. langdetect itself samples from
+it, which is slower and errs more on short posts (`benchmarks/language_detection.py`).
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+from langdetect import PROFILES_DIRECTORY, DetectorFactory, LangDetectException
+from langdetect.utils.ngram import NGram
+from numpy.typing import NDArray
+
+from exist_ensemble.data.language import language_code
+from exist_ensemble.data.normalise import WORDS_AS_TYPED, WORDS_ONLY, normalise
+from exist_ensemble.errors import ExistError, listed
+
+_WORD = re.compile(r"[^\W\d_]{1,40}")
+_MAX_CHARACTERS = 2000
+_SMOOTHING = 5e-5  # langdetect's own
+_OTHERS = ("de", "en", "es", "fi", "fr", "id", "it", "nl", "pl", "pt", "ro", "sv", "tr", "vi")
+"""The rivals of a run's languages. Most others in Latin letters are near to one of them."""
+_COMMON_WORD = 8.0  # log odds
+_CLEAR_LEAD = 16.0  # log odds, which 0.2% of EXIST 2021's training posts give to another language
+
+# The profiles come from Wikipedia, which has little of how people talk.
+_COMMON = {
+    "en": """
+        am and are awesome bad bro btw but can cool cute damn day do dude funny get girl go good
+        got great guys happy hate hello hey hi how i idk im is it just know like lmao lol love man
+        much my need nice not now of oh okay omg one people please really sad same see so sorry
+        sure thank thanks that the this time to too true u want was we well what why wow wtf yeah
+        yes you your
+    """,
+    "es": """
+        adiós ahora amiga amigo amo aquí así ay bien bonita buen buena buenas bueno buenos chica
+        claro cómo creo de día el ella en eres es eso está estoy feliz gracias guapa gusta hace hay
+        hola hoy igual ja jaja jajaja jajajaja jeje la mal mañana más mi mira mucho mujer muy nada
+        noche nunca oye para pero por pues que qué quiero se sí si siempre soy también te tengo
+        todo tu tú un una vale vamos verdad voy y ya yo
+    """,
+}
+_SHARED = """
+    a animal come control error favor final general hotel idea ideal legal material me natural no
+    normal ok original personal plan radio real sexual social total video
+""".split()  # noqa: SIM905
+"""English and Spanish spell these alike, so they show neither."""
+
+
+@dataclass(frozen=True)
+class Detected:
+    language: str
+    """The likeliest of those asked about, or the first for a text with no words to judge by."""
+    is_foreign: bool
+    """Whether the text is clearly in none of them."""
+
+
+def detect(text: str, languages: Sequence[str]) -> Detected:
+    return _detector(tuple(languages))(text)
+
+
+def detect_language(text: str, languages: Sequence[str], detector: str = "words") -> str:
+    """`detector` is a recipe's `language_detector`."""
+    if len(languages) == 1:
+        return languages[0]
+    if detector == "words":
+        return detect(text, languages).language
+    sampler = _samplers(tuple(languages)).create()
+    # langdetect skips words written in capitals, and many posts are shouted.
+    sampler.append(normalise(text[: sampler.max_text_length], WORDS_AS_TYPED).lower())
+    try:
+        return language_code(sampler.detect())
+    except LangDetectException:
+        return languages[0]
+
+
+class _Detector:
+    """A word's evidence is a score a profile, its length, and how many letters are strange."""
+
+    def __init__(self, languages: tuple[str, ...]) -> None:
+        own = _profiles(languages)
+        others = _profiles([language for language in _OTHERS if language not in languages])
+        self._languages = [language_code(path.name) for path in own]
+        self._profiles = [json.loads(path.read_bytes()) for path in (*own, *others)]
+        self._common = [{*_COMMON.get(path.name, "").split()} for path in (*own, *others)]
+        self._of_gram, self._of_word = lru_cache(2**15)(self._gram), lru_cache(2**16)(self._word)
+
+    def __call__(self, text: str) -> Detected:
+        plain = normalise(text[:_MAX_CHARACTERS], WORDS_ONLY)
+        words = _WORD.findall(plain.lower()) or [""]
+        *scores, letters, strange = np.add.reduce([*map(self._of_word, words)]).tolist()
+        best = max(scores[: len(self._languages)])
+        is_near_another = max(scores) - best > _CLEAR_LEAD
+        is_in_another_script = strange > max(letters / 2, 1)
+        language = self._languages[scores.index(best)]
+        return Detected(language, is_near_another or is_in_another_script)
+
+    def _word(self, word: str) -> NDArray[np.float32]:
+        if not word or word in _SHARED:
+            return np.zeros(len(self._profiles) + 2, np.float32)
+        padded = f" {word if word.isascii() else ''.join(map(NGram.normalize, word))} "
+        grams = [padded[i : i + n] for n in (2, 3) for i in range(len(padded) - n + 1)]
+        scores = np.add.reduce([*map(self._of_gram, grams)])
+        scores += [_COMMON_WORD * (word in common) for common in self._common]
+        own = self._profiles[: len(self._languages)]
+        strange = sum(not any(c in each["freq"] for each in own) for c in padded.strip())
+        return np.array([*scores, len(word), strange], np.float32)
+
+    def _gram(self, gram: str) -> NDArray[np.float64]:
+        spellings = {gram, gram.title()}  # the profiles keep capitals
+        shares = [
+            sum(each["freq"].get(s, 0) for s in spellings) / each["n_words"][len(gram) - 1]
+            for each in self._profiles
+        ]
+        return np.log1p(np.array(shares, np.float64) / _SMOOTHING)
+
+
+_detector = cache(_Detector)
+
+
+@cache
+def _samplers(languages: tuple[str, ...]) -> DetectorFactory:
+    """Seeded, and with no other languages, so that it cannot answer with one."""
+    factory = DetectorFactory()
+    factory.load_json_profile([path.read_text("utf-8") for path in sorted(_profiles(languages))])
+    factory.set_seed(0)
+    return factory
+
+
+def can_detect(language: str) -> bool:
+    return language in _profile_files()
+
+
+def _profiles(languages: Sequence[str]) -> list[Path]:
+    if unknown := [language for language in languages if not can_detect(language)]:
+        raise ExistError(
+            f"langdetect cannot recognise {listed(unknown)}. Give every row its language in a "
+            "'language' column."
+        )
+    return [path for language in languages for path in _profile_files()[language]]
+
+
+@cache
+def _profile_files() -> dict[str, list[Path]]:
+    files: dict[str, list[Path]] = {}
+    for path in sorted(Path(PROFILES_DIRECTORY).iterdir()):  # Chinese has two
+        files.setdefault(language_code(path.name), []).append(path)
+    return files

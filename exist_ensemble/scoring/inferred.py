@@ -1,0 +1,75 @@
+"""Tasks that no recipe describes, as a file of predictions shows them."""
+
+import json
+from functools import partial
+
+from exist_ensemble.data.labels import label_names, read_scores
+from exist_ensemble.data.posts import UNANSWERED
+from exist_ensemble.data.records import Table
+from exist_ensemble.data.rows import POST_COLUMNS
+from exist_ensemble.data.spellings import with_task_labels
+from exist_ensemble.tasks import LATER_TASKS, TASKS, Task
+from exist_ensemble.taxonomies import (
+    TAXONOMIES,
+    Taxonomy,
+    label_key,
+    labels_of,
+    split_labels,
+    taxonomy_of,
+)
+
+
+def unscored_tasks(predictions: Table) -> list[str]:
+    """In a table of labels alone. Beside kept columns, a task is one that displaced its gold."""
+    names = [name for name in predictions.columns if name not in (*POST_COLUMNS, UNANSWERED)]
+    if predictions.columns[:2] != ["id", "language"]:
+        return []
+    if "text" in predictions.columns:
+        return [name for name in names if name == names[0] or f"input_{name}" in names]
+    return names
+
+
+def has_later_labels(predictions: Table) -> bool:
+    """Whether its tasks are those of 2023 on, even in a table of the user's own."""
+    cells = {record.cells[name].strip().upper() for record in predictions.records for name in TASKS}
+    return cells <= {"", *(label for task in LATER_TASKS.values() for label in task.labels)}
+
+
+def own_task(name: str, predictions: Table, gold: Table) -> Task:
+    """It has the labels that the predictions score, or else those that either side uses."""
+    first, column = next(iter(predictions.records)), f"{name}_scores"
+    spread = [key.partition(".")[2] for key in first.given if key.lower().startswith(f"{column}.")]
+    try:
+        task = Task(name, tuple(spread or json.loads(first.cells[column])))
+    except (ValueError, TypeError):
+        return _task_of_labels(name, predictions, gold)
+    is_a_choice = all(abs(sum(row or [1]) - 1) < 0.01 for row in read_scores(predictions, task))
+    return Task(name, task.classes, multi_label=not is_a_choice)
+
+
+def taxonomy_in(predictions: Table, gold: Table) -> Taxonomy:
+    """A bundled taxonomy if the files use one, so that its merges and spelling checks apply."""
+
+    def known(names: list[str], taxonomy: Taxonomy) -> int:
+        keys = {*map(label_key, taxonomy)}
+        return sum(label_key(name) in keys for name in names)
+
+    said, right = label_names(predictions), label_names(gold)
+    closest = max(TAXONOMIES.values(), key=partial(known, [*said, *right]))
+    if known(said, closest) == len(said) and known(right, closest) > len(right) / 2:
+        return closest
+    return taxonomy_of([*sorted(right), *sorted(said)])
+
+
+def _task_of_labels(name: str, predictions: Table, gold: Table) -> Task:
+    def cells(table: Table) -> list[str]:
+        return sorted({record.cells[name].strip() for record in table.records} - {""})
+
+    said = cells(predictions)
+    said = ["no", "yes"] if {*said} < {"no", "yes"} else said
+    every = [*said, *cells(with_task_labels(gold, [Task(name, tuple(said))]))]
+    # A label may have a comma of its own, but then its parts are not labels too.
+    sets = [parts for parts in map(split_labels, every) if len(parts) > 1]
+    is_multi_label = any({*parts} & {*every} for parts in sets)
+    labels = [part for cell in every for part in split_labels(cell)] if is_multi_label else every
+    return Task(name, labels_of(taxonomy_of(labels)), multi_label=is_multi_label)
