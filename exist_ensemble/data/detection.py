@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from langdetect import PROFILES_DIRECTORY, DetectorFactory, LangDetectException
@@ -87,13 +88,18 @@ class _Detector:
         others = _profiles([language for language in _OTHERS if language not in languages])
         self._languages = [language_code(path.name) for path in own]
         self._profiles = [json.loads(path.read_bytes()) for path in (*own, *others)]
-        self._common = [{*_COMMON.get(path.name, "").split()} for path in (*own, *others)]
+        self._letters = {g for each in self._profiles[: len(own)] for g in each["freq"]}
+        self._common = {
+            word: _COMMON_WORD * np.eye(len(self._profiles) + 2, dtype=np.float32)[number]
+            for number, path in enumerate((*own, *others))
+            for word in _COMMON.get(path.name, "").split()
+        }
         self._of_gram, self._of_word = lru_cache(2**15)(self._gram), lru_cache(2**16)(self._word)
 
     def __call__(self, text: str) -> Detected:
         plain = normalise(text[:_MAX_CHARACTERS], WORDS_ONLY)
         words = _WORD.findall(plain.lower()) or [""]
-        *scores, letters, strange = np.add.reduce([*map(self._of_word, words)]).tolist()
+        *scores, letters, strange = _total([*map(self._of_word, words)]).tolist()
         best = max(scores[: len(self._languages)])
         is_near_another = max(scores) - best > _CLEAR_LEAD
         is_in_another_script = strange > max(letters / 2, 1)
@@ -103,23 +109,29 @@ class _Detector:
     def _word(self, word: str) -> NDArray[np.float32]:
         if not word or word in _SHARED:
             return np.zeros(len(self._profiles) + 2, np.float32)
-        padded = f" {word if word.isascii() else ''.join(map(NGram.normalize, word))} "
-        grams = [padded[i : i + n] for n in (2, 3) for i in range(len(padded) - n + 1)]
-        scores = np.add.reduce([*map(self._of_gram, grams)])
-        scores += [_COMMON_WORD * (word in common) for common in self._common]
-        own = self._profiles[: len(self._languages)]
-        strange = sum(not any(c in each["freq"] for each in own) for c in padded.strip())
-        return np.array([*scores, len(word), strange], np.float32)
+        letters = word if word.isascii() else "".join(map(_as_in_profiles, word))
+        padded = f" {letters} "
+        evidence = _total([self._of_gram(padded[i : i + 3]) for i in range(len(word) + 1)])
+        evidence[-2:] = len(word), len(word) - sum(map(self._letters.__contains__, letters))
+        return cast(NDArray[np.float32], evidence + self._common.get(word, 0))
 
-    def _gram(self, gram: str) -> NDArray[np.float64]:
-        spellings = {gram, gram.title()}  # the profiles keep capitals
+    def _gram(self, gram: str) -> NDArray[np.float32]:
+        """Three letters' evidence includes that of their first two."""
+        size, capital = len(gram), gram.title()  # the profiles keep capitals
         shares = [
-            sum(each["freq"].get(s, 0) for s in spellings) / each["n_words"][len(gram) - 1]
+            (each["freq"].get(gram, 0) + (capital != gram and each["freq"].get(capital, 0)))
+            / each["n_words"][size - 1]
             for each in self._profiles
         ]
-        return np.log1p(np.array(shares, np.float64) / _SMOOTHING)
+        evidence = np.log1p(np.array([*shares, 0, 0], np.float32) / _SMOOTHING)
+        return _total([evidence, self._of_gram(gram[:2])] if size == 3 else [evidence])
 
 
+def _total(rows: list[NDArray[np.float32]]) -> NDArray[np.float32]:
+    return sum(rows[1:], rows[0].copy())  # numpy takes longer to stack so few than to add them
+
+
+_as_in_profiles = lru_cache(2**14)(NGram.normalize)
 _detector = cache(_Detector)
 
 

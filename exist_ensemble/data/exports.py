@@ -46,6 +46,7 @@ class Platform:
             role: paths
             for role in ("id", "language", "time")
             if (paths := getattr(self, role).split())
+            and (role in paths or role not in keys)  # a user's own column stays
             and any(path in keys or path.partition(".")[0] in keys for path in paths)
         }
         parts = self.title.split(), self.text.split()

@@ -47,7 +47,7 @@ def rows_under(keys: Sequence[str], lines: Lines, width: int) -> Iterator[RawRow
     """An empty row is left out. In a lone column it may be an empty text, so it has a number."""
     gap = 0
     for line, cells, fault in lines:
-        if not (fault or any(as_cell(cell).strip() for cell in cells)):
+        if not (fault or any(map(str.strip, map(as_cell, cells)))):
             gap += len(keys) == 1
             if not (len(keys) == 1 and cells == [""]):  # as pandas writes an empty text
                 continue

@@ -107,7 +107,9 @@ def _completion(sample: Sequence[Values], layout: Layout) -> Callable[[Values], 
 
 def _fault(named: Mapping[str, object], single: Sequence[str]) -> str:
     for name in single:
-        if isinstance(value := named.get(name), list | dict):
+        if (value := named.get(name)) is None or (type(value) is str and len(value) < 1000):
+            continue  # nearly every cell
+        if isinstance(value, list | dict):
             return f"{name!r} should be one value, found {listed([str(value)])}."
         if isinstance(value, str | bytes) and len(value) > MAX_CELL_CHARACTERS:
             return f"{name!r} has {len(value):,} characters, over {MAX_CELL_CHARACTERS:,}."

@@ -25,7 +25,8 @@ def unscored_tasks(predictions: Table) -> list[str]:
     if predictions.columns[:2] != ["id", "language"]:
         return []
     if "text" in predictions.columns:
-        return [name for name in names if name == names[0] or f"input_{name}" in names]
+        displaced = {name.removeprefix("input_") for name in names if name.startswith("input_")}
+        return [name for name in names if name == names[0] or name in displaced]
     return names
 
 

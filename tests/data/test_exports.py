@@ -49,6 +49,11 @@ def test_twitter_modes_may_mix_and_a_page_may_be_empty(saved):
     assert read(saved(as_lines(*rows), "a.jsonl")) == [("1", "a"), ("2", "b")]
 
 
+def test_a_users_own_columns_are_not_replaced():
+    [post] = posts_in([{"id": "mine", "time": "noon", "uri": "7", "record": SKEET}])
+    assert (post.id, post.given["time"], post.text) == ("mine", "noon", WHOLE)
+
+
 def test_a_twitter_archive(saved):
     rows = json.dumps([{"tweet": {"id_str": n, "full_text": "a"}} for n in "12"], indent=2)
     assert read(saved(f"window.YTD.tweets.part0 = {rows}", "tweets.js")) == [("1", "a"), ("2", "a")]
