@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
-# torch, onnxruntime and safetensors each have their own words for it, and no class in common.
-_OUT_OF_MEMORY = re.compile(r"out of memory|allocate memory|not enough memory|bad_alloc", re.I)
+# torch, cuBLAS, onnxruntime and safetensors have their own words for it, and no class in common.
+_OUT_OF_MEMORY = re.compile(r"(out of|allocate|not enough) memory|bad_alloc|alloc_failed", re.I)
 
 
 class ExistError(Exception):

@@ -59,7 +59,8 @@ def join_launch() -> tuple[ProcessGroup, Any]:
     from accelerate import PartialState
 
     state = PartialState(cpu=not torch.cuda.is_available(), timeout=_PATIENCE)
-    atexit.register(state.destroy_process_group)
+    if state.num_processes > 1:
+        atexit.register(state.destroy_process_group)
     device = state.device
     if device.type == "cuda" and device.index is None:  # as it is outside a launch
         device = torch.device("cuda", torch.cuda.current_device())

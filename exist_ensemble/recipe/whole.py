@@ -183,7 +183,9 @@ class Recipe(Section):
 
     @property
     def asks_for_mps(self) -> bool:
-        return any(task.training.use_mps_device for task in self.tasks.values())
+        return any(
+            each.training.use_mps_device for each in (*self.tasks.values(), *self.members.values())
+        )
 
     def group(self, name: str) -> "Recipe":
         """The recipe with only that group's tasks."""

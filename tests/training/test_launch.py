@@ -12,7 +12,7 @@ from exist_ensemble.inference.files import predict_file
 from tests.conftest import run_process
 
 
-def launch(*arguments, machines=1):
+def launch(*arguments, machines=1, module="exist_ensemble"):
     """The log of two processes on one machine, or of one on each of two."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -23,7 +23,7 @@ def launch(*arguments, machines=1):
             *(sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"),
             *("--num_processes", 2, "--num_machines", machines, "--machine_rank", rank),
             *("--main_process_ip", "127.0.0.1", "--main_process_port", port),
-            *("-m", "exist_ensemble", *arguments),
+            *("-m", module, *arguments),
             env=os.environ | {"CUDA_VISIBLE_DEVICES": ""},
         ).stderr
 
@@ -74,3 +74,14 @@ def test_prediction_uses_both_processes_and_equals_ones(run, test_file, tmp_path
     command = (sys.executable, "-m", "exist_ensemble", "predict", test_file, "--run", run)
     run_process(*command, "--out", tmp_path / "one.jsonl", env=single)
     assert (tmp_path / "two.jsonl").read_text() == (tmp_path / "one.jsonl").read_text()
+
+
+def test_each_process_keeps_to_its_own_gpu(english_file, recipe, tmp_path):
+    launch(english_file, recipe, tmp_path, module="tests.launched_on_cards")
+    first, second = (json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(2))
+    for rank, found in enumerate((first, second)):
+        assert found["backends"] == ["nccl"]
+        assert (found["selected"], found["devices"]) == ([rank], [f"cuda:{rank}"])
+        assert found["predicted"]
+    assert first["scores"] == second["scores"]
+    assert [len(members(tmp_path / run)) for run in ("whole", "together")] == [2, 1]

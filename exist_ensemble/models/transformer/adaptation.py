@@ -111,6 +111,7 @@ def _adapt(
     plain = {"label_smoothing_factor": 0.0, "metric_for_best_model": None}
     own = Settings("adaptation", settings.training.model_copy(update=plain), settings.seed)
     train_network(_MaskedLM(model), examples, own, checkpoints, ProcessGroup(), device)
+    model.cpu()  # the Trainer's cycles would keep it on the device
     # Loaded again as a classifier's encoder, so that it keeps its pretrained pooler.
     set_seed(settings.seed)
     encoder: Any = load_model(backbone.folder)[0].base_model

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors.torch import load, save_file
 from torch import nn
 from transformers import TrainerCallback, TrainerState
@@ -57,6 +58,10 @@ class BestEpoch(TrainerCallback):
         epochs, field = history(state), self._metric or "epoch"
         field = "subset_accuracy" if getattr(epochs[0], field) is None else field  # of label sets
         return max(epochs, key=lambda epoch: (getattr(epoch, field), -epoch.loss))
+
+    def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        if args.device.type == "mps":  # whose random state the Trainer's checkpoints leave out
+            torch.mps.manual_seed(args.seed << 32 | state.global_step)
 
     def on_epoch_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         control.should_save = not control.should_training_stop  # nothing resumes after the last

@@ -24,8 +24,10 @@ def resolve(name: str, revision: str | None) -> tuple[Path, str | None]:
     # transformers would have the Hub convert a `.bin` file, from a thread of its own.
     with quietly(), patch_environment(DISABLE_SAFETENSORS_CONVERSION="1"):
         folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-        for loader in (AutoTokenizer, AutoModel):
-            loader.from_pretrained(name, revision=revision, trust_remote_code=False)
+        AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
+        AutoModel.from_pretrained(
+            name, revision=revision, trust_remote_code=False, use_kernels=False
+        )
     return folder, folder.name
 
 

@@ -58,6 +58,7 @@ def load_model(
             dtype=dtype,
             trust_remote_code=False,
             local_files_only=True,
+            use_kernels=False,  # on a GPU, it would download code from the Hub and run it
             output_loading_info=True,
             **options,
         )

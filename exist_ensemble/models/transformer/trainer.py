@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.state import AcceleratorState, PartialState
 from accelerate.utils import patch_environment
 from datasets import Dataset
 from torch import nn
@@ -21,7 +23,6 @@ from exist_ensemble.models.transformer.devices import has_native_bf16
 from exist_ensemble.models.transformer.epochs import BestEpoch, history
 from exist_ensemble.models.transformer.metric import MemberMetric
 from exist_ensemble.models.transformer.monitor import Monitor
-from exist_ensemble.models.transformer.storage import quietly
 from exist_ensemble.processes import ProcessGroup, this_process
 from exist_ensemble.progress import progress_bar
 from exist_ensemble.recipe import Training
@@ -70,6 +71,8 @@ def train_network(
         callbacks = [Monitor(settings.name, bar), epochs]
         trainer = _RowTrainer(network, arguments, examples, settings.metric, callbacks)
         trainer.train(str(epochs.resume_from) if epochs.resume_from else None)
+    if trainer.optimizer:  # the Trainer's cycles would keep it on the device until a collection
+        trainer.optimizer.state.clear()
     network.load_state_dict(epochs.weights)
     return Validation(
         **epochs.best(trainer.state).model_dump(),
@@ -121,16 +124,13 @@ class _EpochLoader(DataLoader[Any]):
 
 
 class _OneDeviceArguments(TrainingArguments):
-    """Outside a distributed launch, the Trainer would take GPU 0 and spread over all the rest."""
+    """Outside a distributed launch, the Trainer would open GPU 0 and spread over all the rest."""
 
-    @property
-    def device(self) -> torch.device:
-        _ = super().device  # sets up `distributed_state`
+    @cached_property
+    def _setup_devices(self) -> torch.device:
+        AcceleratorState._reset_state(reset_partial_state=True)
+        self.distributed_state, self._n_gpu = PartialState(cpu=self.use_cpu), int(not self.use_cpu)
         return torch.device(self.distributed_state.device)
-
-    @property
-    def n_gpu(self) -> int:
-        return min(super().n_gpu, 1)
 
 
 @contextmanager
@@ -146,30 +146,30 @@ def training_arguments(
     chosen: dict[str, Any] = {
         "metric_for_best_model": None,  # `BestEpoch` chooses
         "bf16": training.bf16 and has_native_bf16(device),
-        "tf32": training.tf32 and on_cuda and is_torch_tf32_available(),
     }
     environment = {"ACCELERATE_TORCH_DEVICE": device, "ACCELERATE_MIXED_PRECISION": "no"}
     if processes.count == 1:
         environment |= {"LOCAL_RANK": "-1", "WORLD_SIZE": "1", "PMI_SIZE": "1"}
-    with patch_environment(**environment):
-        with quietly():  # it would warn that a process which trains alone is not distributed
-            arguments = _OneDeviceArguments(
-                **(training.model_dump(exclude={"use_mps_device"}) | chosen),
-                output_dir=str(folder),
-                seed=settings.seed,
-                use_cpu=device.type == "cpu",
-                batch_eval_metrics=settings.metric is not None,
-                dataloader_pin_memory=on_cuda,
-                eval_strategy="epoch",
-                logging_strategy="epoch",
-                save_strategy="no",  # `BestEpoch` asks for the checkpoints that it needs
-                logging_nan_inf_filter=False,
-                label_names=["labels"],
-                remove_unused_columns=False,
-                ddp_find_unused_parameters=False,
-                disable_tqdm=True,
-                report_to="none",
-            )
+    # The Trainer's own `tf32` outlasts it, and takes effect once a process for each value.
+    tf32 = training.tf32 and on_cuda and is_torch_tf32_available()
+    fp32 = "tf32" if tf32 else "ieee" if on_cuda else "none"
+    with patch_environment(**environment), torch.backends.flags(fp32):
         if on_cuda:
             torch.cuda.set_device(device)
-        yield arguments
+        yield _OneDeviceArguments(
+            **(training.model_dump(exclude={"use_mps_device", "tf32"}) | chosen),
+            output_dir=str(folder),
+            seed=settings.seed,
+            use_cpu=device.type == "cpu",
+            batch_eval_metrics=settings.metric is not None,
+            dataloader_pin_memory=on_cuda,
+            eval_strategy="epoch",
+            logging_strategy="epoch",
+            save_strategy="no",  # `BestEpoch` asks for the checkpoints that it needs
+            logging_nan_inf_filter=False,
+            label_names=["labels"],
+            remove_unused_columns=False,
+            ddp_find_unused_parameters=False,
+            disable_tqdm=True,
+            report_to="none",
+        )
