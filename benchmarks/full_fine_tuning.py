@@ -43,7 +43,7 @@ def main(
     with TemporaryDirectory() as folder:
         file = _english_rows(train, rows, Path(folder, "rows.csv"))
         plan = plan_ensemble(Sources(file), recipe, ["task1"])
-        open_backbone(plan.splits[0].member.spec, None)  # nor downloading
+        open_backbone(plan.splits[0].member.spec, recipe)  # nor downloading
 
         def ours(bf16: bool) -> None:
             with TemporaryDirectory() as run:

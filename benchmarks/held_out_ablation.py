@@ -11,24 +11,27 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.labelled import read_labelled
+from exist_ensemble.data.sources import Sources
 from exist_ensemble.ensemble.calibration import cross_fitted
-from exist_ensemble.ensemble.held_out import HeldOut, read_held_out
+from exist_ensemble.ensemble.held_out import HeldOut
 from exist_ensemble.ensemble.vote import Answers
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.recipe import Vote
+from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import overall
 from exist_ensemble.tasks import ENSEMBLE, TASKS
+from exist_ensemble.training.finalise import read_held_out
+from exist_ensemble.training.plan import plan_ensemble
 
 
 def main(run: Path, train: Path, resamples: int = 1000) -> None:
-    part = usable_manifest(run).groups[ENSEMBLE]
-    data = read_labelled(train, part.recipe, list(TASKS))
-    if data.sha256 != part.data_sha256 or part.recipe.holdout == "own":
+    group = usable_manifest(run).groups[ENSEMBLE]
+    plan = plan_ensemble(Sources(train), group.recipe, list(TASKS))
+    if plan.group.data_sha256 != group.data_sha256 or group.recipe.holdout == "own":
         raise typer.BadParameter(f"{run} has no shared holdout from {train}.")
-    members, own = part.members_of(TASKS), part.recipe.vote
-    held_out = read_held_out(run, members, list(TASKS.values()), data.own)
+    members, own = group.members_of(TASKS), group.recipe.vote
+    held_out = read_held_out(plan, RunFolder(run), list(TASKS))
     votes = {
         "majority": Vote(),
         "mean": Vote(method="mean"),
@@ -41,11 +44,11 @@ def main(run: Path, train: Path, resamples: int = 1000) -> None:
     variants = {name: cross_fitted(held_out, vote) for name, vote in votes.items() if vote != own}
     for base in dict.fromkeys(member.spec for member in members):
         voters = {member.voter for member in members if member.spec == base}
-        said = {
+        kept = {
             t: {s: p for s, p in by.items() if s not in voters}
             for t, by in held_out.probabilities.items()
         }
-        variants[f"without {base.name}"] = cross_fitted(replace(held_out, said=said), own)
+        variants[f"without {base.name}"] = cross_fitted(replace(held_out, probabilities=kept), own)
     as_is, every = cross_fitted(held_out, own), np.arange(len(held_out))
 
     def change(answers: dict[str, Answers]) -> dict[str, dict[str, float]]:

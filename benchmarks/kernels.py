@@ -7,7 +7,7 @@ from functools import partial
 
 import torch
 from torch import nn
-from torch.nn.utils.rnn import pack_sequence
+from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
 
 from benchmarks.hardware import hardware
 from exist_ensemble.models.finegrained.lstm import lstm_states
@@ -35,20 +35,28 @@ def main() -> None:
     lengths = torch.randint(4, 30, (200,)).tolist()
     steps = pack_sequence([torch.randn(length, 384) for length in lengths], enforce_sorted=False)
     lstm = nn.LSTM(384, 300)
+    padded = pad_packed_sequence(steps)[0]
 
-    def ours() -> None:
-        with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
-            states = lstm_states(lstm, steps.data, steps.batch_sizes)
-        states.float().square().sum().backward()
+    def step(states: Callable[[], torch.Tensor], half: bool) -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=half):
+            output = states()
+        output.float().square().sum().backward()
 
-    result["lstm"] = speed_up(ours, lambda: lstm(steps)[0].data.square().sum().backward(), 5)
+    ours = partial(step, partial(lstm_states, lstm, steps.data, steps.batch_sizes), bf16)
+    # Only a padded batch reaches oneDNN's kernel.
+    theirs = {"packed": lambda: lstm(steps)[0].data, "padded": lambda: lstm(padded)[0]}
+    result["lstm"] = {
+        f"{name}_{'bf16' if half else 'fp32'}": speed_up(ours, partial(step, way, half), rounds=5)
+        for name, way in theirs.items()
+        for half in sorted({False, bf16})
+    }
     states = torch.randn(1024, 768, dtype=torch.bfloat16 if bf16 else torch.float32)
     dropouts = (partial(each, states, 0.1) for each in (byte_dropout, nn.functional.dropout))
-    result["dropout"] = speed_up(*dropouts, 30)
+    result["dropout"] = speed_up(*dropouts, rounds=30)
     if bf16:
         linear = nn.Linear(768, 3072, dtype=torch.bfloat16).requires_grad_(False)
         layers = (partial(each, states) for each in (PackedLinear(linear), linear))
-        result["packed_linear"] = speed_up(*layers, 20)
+        result["packed_linear"] = speed_up(*layers, rounds=20)
     print(json.dumps(result, indent=2))
 
 

@@ -1,4 +1,7 @@
-"""The baseline: fine-tuning with dynamic padding and the Trainer's defaults (fp32, batch 8)."""
+"""The baseline: fine-tuning with dynamic padding and the Trainer's defaults (fp32, batch 8).
+
+The kernels that transformers would download for a GPU are off, so that it needs no network.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -17,7 +20,7 @@ from transformers import (
 )
 
 from exist_ensemble.data.labelled import Row
-from exist_ensemble.ensemble.member import MemberSplit
+from exist_ensemble.models.fitted import MemberSplit
 
 BATCH_SIZE = TrainingArguments.per_device_train_batch_size
 
@@ -36,12 +39,12 @@ class _Clock(TrainerCallback):
         self.step_ends.append(time.perf_counter())
 
 
-def train_plainly(rows: Sequence[Row], split: MemberSplit, **length: int) -> Timing:
+def train_plainly(rows: Sequence[Row], split: MemberSplit, **length: Any) -> Timing:
     """Load, train for `length` (epochs or steps), validate once and save."""
     backbone = split.member.spec.backbone
     tokenizer = AutoTokenizer.from_pretrained(backbone)
     model = AutoModelForSequenceClassification.from_pretrained(
-        backbone, num_labels=len(split.member.head.classes)
+        backbone, num_labels=len(split.member.head.classes), use_kernels=False
     )
 
     def dataset(targets: Mapping[int, int]) -> Dataset:

@@ -13,7 +13,7 @@ import typer
 
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.report.data import study
+from exist_ensemble.report.data import report_data
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import calibration_error
 from exist_ensemble.scoring.pairing import pair_up, task_tables
@@ -22,11 +22,11 @@ from exist_ensemble.scoring.pairing import pair_up, task_tables
 def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
     pairs = pair_up(task_tables(submission), gold, {}, Layout())
     task1, task2 = pairs["task1"].aligned, pairs["task2"].aligned
-    found = study(run, usable_manifest(run), [gold], Layout())
+    found = report_data(run, usable_manifest(run), [gold], Layout())
     truth = task1.gold.hard.argmax(axis=1)
     members_right = {  # NaN in a language that the member does not cover
-        voter: np.where(np.isnan(said[:, 0]), np.nan, said.argmax(axis=1) == truth)
-        for voter, said in found.probabilities["task1"].items()
+        voter: np.where(np.isnan(own[:, 0]), np.nan, own.argmax(axis=1) == truth)
+        for voter, own in found.probabilities["task1"].items()
     }
     mean_member = np.nanmean(list(members_right.values()), axis=0)
     answers = {

@@ -20,7 +20,7 @@ import typer
 from benchmarks.hardware import hardware
 from benchmarks.plain_trainer import BATCH_SIZE, train_plainly
 from exist_ensemble.data.sources import Sources
-from exist_ensemble.ensemble.member import MemberSplit
+from exist_ensemble.models.fitted import MemberSplit
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training.plan import Plan, plan_ensemble
 
@@ -40,7 +40,7 @@ def main(train: Path, run: Path, recipe: str = "cpu", steps: int = 30) -> None:
 
     plan = plan_ensemble(Sources(train), load_recipe(recipe), ["task1", "task2"])
     kinds: dict[str, list[MemberSplit]] = {}
-    for split in (each for each in plan.splits if not each.member.spec.is_ngrams):
+    for split in (each for each in plan.splits if each.member.spec.kind != "tf-idf"):
         kinds.setdefault(f"{split.member.serves[-1]}/{split.member.spec.name}", []).append(split)
     plain = {
         kind: round(len(ls) * _plain_seconds(plan, ls[0], steps)) for kind, ls in kinds.items()

@@ -15,24 +15,26 @@ import typer
 from matplotlib.figure import Figure
 
 from benchmarks.ensemble_size.train import SECONDS_FILE
-from exist_ensemble.data.labelled import read_labelled
-from exist_ensemble.ensemble.held_out import read_held_out
+from exist_ensemble.data.sources import Sources
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.report.figures import STYLE
+from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.tasks import ENSEMBLE, TASKS
+from exist_ensemble.training.finalise import read_held_out
+from exist_ensemble.training.plan import plan_ensemble
 
 
 def main(train: Path, run: Path, image: Path) -> None:
-    part = usable_manifest(run).groups[ENSEMBLE]
-    members, rows = part.members_of(TASKS), read_labelled(train, part.recipe, list(TASKS)).own
-    held_out = read_held_out(run, members, list(TASKS.values()), rows)
+    group = usable_manifest(run).groups[ENSEMBLE]
+    members, plan = group.members_of(TASKS), plan_ensemble(Sources(train), group.recipe, [*TASKS])
+    held_out = read_held_out(plan, RunFolder(run), [*TASKS])
     seconds = json.loads((run / SECONDS_FILE).read_text())
 
     def right(voters: tuple[Member, ...]) -> np.ndarray:
-        said = np.mean([held_out.probabilities["task1"][member.voter] for member in voters], axis=0)
-        return said.argmax(axis=1) == held_out.gold["task1"]
+        mean = np.mean([held_out.probabilities["task1"][member.voter] for member in voters], axis=0)
+        return np.asarray(mean.argmax(axis=1) == held_out.gold["task1"])
 
     def point(pool: list[Member], size: int, shares_layers: bool) -> dict[str, Any]:
         alone, together = (np.mean([*map(right, combinations(pool, n))], axis=0) for n in (1, size))

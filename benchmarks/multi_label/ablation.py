@@ -20,7 +20,7 @@ from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.unlabelled import shortest
 from exist_ensemble.ensemble.thresholds import Floats, label_sets
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor
+from exist_ensemble.models import kind_of
 from exist_ensemble.models.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Unlabelled, load_recipe
@@ -104,15 +104,18 @@ class Experiment:
 
     def _probabilities(self, run: Path, texts: Any) -> Floats:
         """Members x texts x labels. Runs that have the same encoder read a text once."""
-        predictor = Predictor(run, usable_manifest(run))
+        manifest = usable_manifest(run)
+        members = manifest.members_of([FINEGRAINED])
+        runtime = kind_of(members[0].spec, manifest.groups[FINEGRAINED].recipe).runtime(members)
+        for member in members:
+            runtime.load(member, run / member.path)
         encoder = next(run.glob("finegrained/en/*/encoder/model.safetensors")).read_bytes()
-        [(panel, members)] = predictor.voters[FINEGRAINED].panels.of("en").items()
         if (key := (sha256(encoder).hexdigest(), *texts)) not in self._features:
-            self._features[key] = panel.encode(panel.prepare(texts)[0])
+            self._features[key] = runtime.batch(runtime.tokenise(texts)[0])
         features = self._features[key]
         batches = list(inference_batches(features, TOKENS_PER_BATCH["cpu"]))
         answers = [
-            [m.head.probabilities(panel.logits(features, m, np.array(rows))) for m in members]
+            [m.head.probabilities(runtime.logits(features, m, np.array(rows))) for m in members]
             for rows in batches
         ]
         return np.concatenate(answers, axis=1)[:, np.concatenate(batches).argsort()]

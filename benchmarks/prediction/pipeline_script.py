@@ -23,16 +23,18 @@ from exist_ensemble.tasks import ENSEMBLE, TASKS
 BATCH = 32
 
 
-def main(run: Path, file: Path, thin: int) -> None:
-    part, posts = read_manifest(run).groups[ENSEMBLE], posts_of(read_input(file))
-    texts = [normalise(post.text, part.recipe.normalisation) for post in posts]
+def predict_plainly(run: Path, file: Path, thin: int) -> float:
+    group, posts = read_manifest(run).groups[ENSEMBLE], posts_of(read_input(file))
+    texts = [normalise(post.text, group.recipe.normalisation) for post in posts]
     lead, saved = [0] * len(posts), 0.0  # of sexist votes over the others
-    for member in (member for member in part.members_of(TASKS) if member.spec.kind != "tf-idf"):
+    for member in (member for member in group.members_of(TASKS) if member.spec.kind != "tf-idf"):
         rows = [row for row, post in enumerate(posts) if post.language in member.spec.languages]
         if not (rows := [row for row in rows if "task1" in member.serves or lead[row] > 0]):
             continue
         batches = [[texts[r] for r in rows[at : at + BATCH]] for at in range(0, len(rows), BATCH)]
-        model, start = pipeline("text-classification", str(run / member.path)), time.perf_counter()
+        offline = {"use_kernels": False}  # which a GPU would download
+        model = pipeline("text-classification", str(run / member.path), model_kwargs=offline)
+        start = time.perf_counter()
         answers = model([*chain(*batches[::thin])], batch_size=BATCH, truncation=True)
         seconds = time.perf_counter() - start
         if thin > 1:
@@ -41,7 +43,7 @@ def main(run: Path, file: Path, thin: int) -> None:
         # Skipped posts borrow answers, so that task 2 gets the same share of them.
         for row, answer in zip(rows, cycle(answers), strict=False):
             lead[row] += ("task1" in member.serves) * (-1 if answer["label"] == "non-sexist" else 1)
-    print(saved)
+    return saved
 
 
 def _padded(tokenizer: PreTrainedTokenizerBase, batch: list[str]) -> int:
@@ -49,4 +51,4 @@ def _padded(tokenizer: PreTrainedTokenizerBase, batch: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))
+    print(predict_plainly(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])))

@@ -20,6 +20,7 @@ from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.models.transformer import runtime
+from exist_ensemble.models.transformer.devices import precision
 from exist_ensemble.scoring.pairing import task_tables
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 
@@ -33,7 +34,7 @@ def agreement(run: Path, posts: Sequence[Post], submission: Path, most: int) -> 
     posts = [post for post in posts if post.id in submitted["task1"]]
     posts = posts[:: -(-len(posts) // most)]
     manifest = usable_manifest(run)
-    own = runtime.precision(manifest.groups[ENSEMBLE].recipe, predicting=True)
+    own = precision(manifest.groups[ENSEMBLE].recipe, predicting=True)
     other = torch.bfloat16 if (simulated := own == torch.float32) else torch.float32
     with patch.object(runtime, "precision", return_value=other), ExitStack() as stack:
         if simulated:
