@@ -81,7 +81,8 @@ def pair_up(
     if not (ids := {*first.ids()}):
         raise ExistError(f"{first.path} has no answers to score.")
     truth = task_tables(gold, [*predicted], layout, ids)
-    is_later = any(table.edition for table in truth.values()) or has_later_labels(first)
+    has_edition = any(table.edition for table in truth.values())
+    is_later = has_edition or all(map(has_later_labels, predicted.values()))
     tasks = {**(LATER_TASKS if is_later else TASKS), **declared}
     tasks |= {
         name: own_task(name, predicted[name], truth[name])
