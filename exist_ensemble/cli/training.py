@@ -19,6 +19,9 @@ from exist_ensemble.cli.options import (
     layout_of,
     overrides_of,
 )
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.errors import ExistError
+from exist_ensemble.inference.model import READY
 from exist_ensemble.recipe import BUNDLED, recipe_text
 
 
@@ -31,6 +34,12 @@ def train(
             metavar="NAME|FILE",
             help="By default finegrained for that task; otherwise demo on the sample, paper on a "
             "CUDA machine, and cpu elsewhere.",
+        ),
+    ] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="DIR|ready", help="Adapt this run to FILE's labels, with no recipe."
         ),
     ] = None,
     task: Annotated[
@@ -59,6 +68,12 @@ def train(
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
     layout = layout_of(columns, where, no_header, quotes, labels)
+    if source:
+        others = recipe or task or settings or overwrite or gold or unlabelled or negatives
+        if not file or others or validation:
+            raise ExistError("--from takes a FILE of corrections, --run, and how to read the file.")
+        _adapt(file, source, run, layout)
+        return
     given = {"where": layout.where or None, "header": layout.header and None, "quotes": quotes}
     exist_ensemble.train(
         file,
@@ -75,6 +90,14 @@ def train(
         validation=validation,
         gold=gold or (),
     )
+    print(run)
+
+
+def _adapt(file: Path, source: str, run: Path, layout: Layout) -> None:
+    from exist_ensemble.training.correcting import correct_run
+
+    start = READY if source == "ready" else Path(source).expanduser()
+    correct_run(file.expanduser(), start, run.expanduser(), layout)
     print(run)
 
 

@@ -17,6 +17,8 @@ from exist_ensemble.run.manifest import Manifest, read_manifest
 from exist_ensemble.submission.kept import kept_names
 from exist_ensemble.submission.table import Columns
 
+READY = Path(__file__).resolve().parents[1] / "ready"
+
 
 class Model:
     """What `load` returns. Threads may share it, and it pickles as its path.

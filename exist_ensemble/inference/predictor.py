@@ -128,10 +128,12 @@ class Predictor:
             )
         return rules | {first: rules[first].with_threshold(threshold)}
 
-    def _route(self, post: Post) -> tuple[str, list[RoutedText]]:
+    def language_of(self, post: Post) -> str:
         check_language(post.language, self._languages, post.origin)
-        language = post.language or detect_language(post.text, self._languages, self._detector)
-        forms = partial(normalise, post.text)
+        return post.language or detect_language(post.text, self._languages, self._detector)
+
+    def _route(self, post: Post) -> tuple[str, list[RoutedText]]:
+        language, forms = self.language_of(post), partial(normalise, post.text)
         return language, [
             RoutedText(name, own.group.route(language), tuple(map(forms, own.normalisations)))
             for name, own in self._groups.items()

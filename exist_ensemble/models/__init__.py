@@ -14,8 +14,9 @@ KINDS = {
     "hierarchical": "exist_ensemble.models.finegrained.kind:Hierarchical",
     "onnx": "exist_ensemble.models.onnx:Onnx",
     "tf-idf": "exist_ensemble.models.tfidf:TfIdf",
+    "corrected": "exist_ensemble.models.corrected:Corrected",
 }
-_OF_AN_ENCODER = ("transformer", "multi-task", "hierarchical", "onnx")
+_OF_AN_ENCODER = ("transformer", "multi-task", "hierarchical", "onnx", "corrected")
 
 
 def kind_name(backbone: str, recipe: Recipe) -> str:

@@ -13,6 +13,9 @@ from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.models.fitted import Fit, TrainingData
 from exist_ensemble.recipe import Recipe
 
+Outputs = tuple[NDArray[np.floating], NDArray[np.float32] | None]
+"""Logits, and an encoder's pooled states as rows x layers x width."""
+
 
 class Runtime(ABC):
     """Saved members that read texts in the same way, so that the reading is done once."""
@@ -37,6 +40,10 @@ class Runtime(ABC):
     @abstractmethod
     def logits(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> NDArray[np.floating]:
         """A loaded member's output: `rows` of the batch x its head's classes."""
+
+    def outputs(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> Outputs:
+        """What a correction reads. A kind that has no states need not say so."""
+        return self.logits(batch, member, rows), None
 
 
 class Kind(ABC):

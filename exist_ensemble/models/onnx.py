@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, needing_extra
 from exist_ensemble.models.fitted import Fit, TrainingData
-from exist_ensemble.models.kind import Kind, Runtime
+from exist_ensemble.models.kind import Kind, Outputs, Runtime
 from exist_ensemble.models.tokeniser import Ids, Tokeniser
 
 with needing_extra("onnx", "An exported run"):
@@ -54,6 +54,11 @@ class _Runtime(Runtime):
 
     def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
         return _output(self._graphs[member], (batch[0][rows], batch[1][rows]))
+
+    def outputs(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> Outputs:
+        feed = {"inputs": batch[0][rows], "attention_mask": batch[1][rows]}
+        logits, *states = self._graphs[member].run(None, feed)
+        return logits, states[0] if states else None  # an older export has none
 
 
 def _session(path: Path) -> onnxruntime.InferenceSession:

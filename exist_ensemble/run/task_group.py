@@ -38,6 +38,8 @@ class TaskGroup(BaseModel):
     """Whether its labels were another run's."""
     exported: bool = False
     """Whether `export` wrote it, so that it cannot be trained further."""
+    corrections: int = 0
+    """How many labelled posts `train --from` has fitted its members to."""
     revisions: dict[str, str] = {}
     """The commit of each backbone that came from the Hub."""
     data_sha256: str

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,11 +15,12 @@ from xxhash import xxh3_128
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import listed
 from exist_ensemble.models.batches import TOKENS_PER_BATCH
-from exist_ensemble.models.kind import Runtime
+from exist_ensemble.models.kind import Outputs, Runtime
 from exist_ensemble.models.tokeniser import Ids, Tokeniser
 from exist_ensemble.models.transformer.devices import device_for, on_device, precision
 from exist_ensemble.models.transformer.layers import FAMILIES, FrozenLayers, TrainableLayers
 from exist_ensemble.models.transformer.packing import pack
+from exist_ensemble.models.transformer.states import WithStates
 from exist_ensemble.models.transformer.storage import load_model
 from exist_ensemble.recipe import Recipe
 
@@ -69,13 +70,22 @@ class TransformerRuntime(Runtime):
 
     @torch.no_grad()
     def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        outputs = self._run(self._trained[member], *self._inputs(batch, member, rows))
+        return np.asarray(outputs["logits"].cpu())
+
+    @torch.no_grad()
+    def outputs(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> Outputs:
+        network = WithStates(cast(TrainableLayers, self._trained[member]))
+        logits, *states = self._run(network, *self._inputs(batch, member, rows))
+        return np.asarray(logits.cpu()), np.asarray(states[0].cpu()) if states else None
+
+    def _inputs(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> list[torch.Tensor]:
         inputs = batch.ids
         if frozen := self._frozen.get(member):
             if frozen not in batch.states:
                 batch.states[frozen] = self._run(frozen, batch.ids, batch.mask)
             inputs = batch.states[frozen]
-        outputs = self._run(self._trained[member], inputs[rows], batch.mask[rows])
-        return np.asarray(outputs["logits"].cpu())
+        return [inputs[rows], batch.mask[rows]]
 
     def _run(self, network: nn.Module, *inputs: torch.Tensor) -> Any:
         device = self._device
