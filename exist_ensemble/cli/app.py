@@ -8,6 +8,7 @@ import typer
 
 from exist_ensemble.cli.analysis import evaluate, report
 from exist_ensemble.cli.predicting import export, predict
+from exist_ensemble.cli.shares import estimate, sample
 from exist_ensemble.cli.training import distil, recipes, train
 from exist_ensemble.progress import console, log
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train, predict, evaluate, report, distil, export, recipes):
+for command in (train, predict, evaluate, report, sample, estimate, distil, export, recipes):
     app.command()(command)
 
 

@@ -32,7 +32,7 @@ def explained(explanation: Explanation) -> str:
     return "\n".join([*lines, *(f"  {effect:+.2f} {word}" for word, effect in words)])
 
 
-def print_table(title: str, rows: Mapping[str, Mapping[str, float]]) -> None:
+def print_table(title: str, rows: Mapping[str, Mapping[str, float | str]]) -> None:
     """A table that is too wide is turned on its side."""
     names = list(dict.fromkeys(name for values in rows.values() for name in values))
     if len(names) > max(_MOST_COLUMNS, len(rows)):

@@ -1,0 +1,1 @@
+"""How honest and how narrow the intervals are, and what corrections gain."""
