@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, fields
 from importlib.metadata import version
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from exist_ensemble.analysis import wording
@@ -17,6 +18,7 @@ from exist_ensemble.markup import templates
 
 _STEPS = (0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.25)
 _MOST_TICKS, _MOST_DATES = 5, 4
+_LONGEST_GAP = 4  # in periods, so that one stray old post does not squeeze the rest together
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,23 @@ class Timeline:
     """Each period, after its place in percent of the width."""
     dated: Sequence[tuple[float, Share]]
     """Those whose dates are written under the axis."""
+    is_shortened: bool
 
     @classmethod
     def of(cls, shares: Sequence[Share]) -> "Timeline":
         days = {start_of(s.period).toordinal(): s for s in shares if s.period}
-        first, span = min(days, default=0), max(days, default=0) - min(days, default=0)
+        gaps = [later - day for day, later in pairwise(days)]
+        longest = _LONGEST_GAP * min(gaps, default=0)
+        places = [0, *accumulate(min(gap, longest) for gap in gaps)]
         points = [
-            (round(8 + 84 * ((d - first) / span if span else 0.5), 2), s) for d, s in days.items()
+            (round(8 + 84 * place / places[-1], 2) if gaps else 50, share)
+            for place, share in zip(places, days.values(), strict=False)
         ]
         dated = points[:1]
         for point in points:
             if point[0] - dated[-1][0] >= 100 / _MOST_DATES:
                 dated.append(point)
-        return cls(points, dated)
+        return cls(points, dated, any(gap > longest for gap in gaps))
 
 
 def check_page_path(out: Path) -> None:

@@ -29,7 +29,9 @@ def instructive(
     task, room = answers.task, min(_CANDIDATES * size, _MOST_CANDIDATES)
     pool: list[tuple[float, str, str, SheetRow]] = []
     held: set[str] = set()
+    posts = 0
     for id_, record in answers.answered():
+        posts += 1
         # The largest keys are a draw in proportion to doubt (Efraimidis and Spirakis 2006).
         key = doubt(answers.scores(record, task), task.multi_label) / random.exponential()
         is_full = len(pool) == room
@@ -44,7 +46,8 @@ def instructive(
                 held.remove(heapq.heappop(pool)[1])
     if not pool:
         return []
-    _, texts, groups, rows = zip(*pool, strict=True)
+    # In a small collection the pool would be everything, and doubt would count for nothing.
+    _, texts, groups, rows = zip(*heapq.nlargest(max(size, posts // 3), pool), strict=True)
     return [rows[place] for place in varied(texts, groups, size)]
 
 

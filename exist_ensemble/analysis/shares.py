@@ -176,7 +176,7 @@ class _Estimator:
         reached, rest = cells[is_reached], cells[~is_reached]
         posts, unknown = self._posts[reached].sum(), self._posts[rest].sum()
         guess = self._power * self._scores[rest].sum(axis=0) + self._error * unknown
-        totals = np.array([guess.clip(0, unknown), 0 * guess, 0 * guess + unknown])
+        totals = np.array(np.broadcast_arrays(guess.clip(0, unknown), 0, unknown))
         if not posts:
             return totals
         sample, mean = self._sample[rows], self._scores[reached].sum(axis=0) / posts
@@ -213,4 +213,4 @@ def _order(part: Part) -> tuple[object, ...]:
 
 
 def _rounded(value: Floats) -> float:
-    return round(float(value), 6)
+    return abs(round(float(value), 6))  # never -0.0

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Answers = Annotated[Path, typer.Argument(metavar="ANSWERS", help="A table that predict wrote.")]
 TaskName = Annotated[str | None, typer.Option(metavar="NAME", help="By default the table's first.")]
 
-_MOST_ROWS = 60  # of one table in a terminal
+_MOST_ROWS = 24  # the largest groups, and the latest periods, that a terminal shows
 
 
 def sample(
@@ -111,9 +111,11 @@ def _print(findings: "Findings") -> None:
     from exist_ensemble.analysis import wording
 
     for label in dict.fromkeys(share.label for share in findings.shares):
-        own = [s for s in findings.shares if s.label == label and None in (s.group, s.period)]
+        whole, *parts = (share for share in findings.shares if share.label == label)
+        groups = sorted((s for s in parts if s.period is None), key=lambda s: -s.posts)
+        shown = [*groups[:_MOST_ROWS], *[s for s in parts if s.group is None][-_MOST_ROWS:]]
         rows: dict[str, dict[str, str]] = {}
-        for share in own[:_MOST_ROWS]:
+        for share in (whole, *shown):
             # A group's control characters must not reach the terminal.
             name = name if (name := wording.part_name(share)).isprintable() else ascii(name)
             row = {"posts": f"{share.posts:,}", "flagged": wording.percent(share.flagged)}
@@ -121,7 +123,7 @@ def _print(findings: "Findings") -> None:
                 row |= {"labelled": f"{share.labelled:,}", "estimate": wording.estimated(share)}
                 row["95% interval"] = wording.interval(share)
             rows[f"'{name}'" if name in rows else name] = row
-        print_table(wording.subject(own[0]), rows)
-        if more := len(own[_MOST_ROWS:]):
+        print_table(wording.subject(whole), rows)
+        if more := len(parts) - len(shown):
             print(f"--json and --out have {more:,} more rows.")
     print((wording.more_labels if findings.design else wording.not_a_share)(findings))

@@ -85,7 +85,9 @@ def test_a_second_sample_leaves_out_the_first(drawn, tmp_path, purpose):
 
 def test_posts_for_training_are_uncertain_and_not_copies(drawn, posts, tmp_path):
     chosen = posts.scores[numbers(drawn("--size", 100, "--for", "training"))]
-    assert np.abs(chosen - 0.5).mean() < 0.8 * np.abs(posts.scores - 0.5).mean()
+    most = posts.scores[numbers(drawn("--size", 500, "--for", "training"))]
+    for own in (chosen, most):
+        assert np.abs(own - 0.5).mean() < 0.85 * np.abs(posts.scores - 0.5).mean()
 
     texts = [f"@user{n} Same OLD story{'!' * n} https://t.co/{n}" for n in range(40)]
     texts += [
@@ -95,10 +97,11 @@ def test_posts_for_training_are_uncertain_and_not_copies(drawn, posts, tmp_path)
     rows = [
         [*r[:3], 0.5, 0.5, *r[5:-3], t, *r[-2:]] for r, t in zip(posts.rows, texts, strict=False)
     ]
+    rows += [[*row[:3], 1, 0, *row[5:]] for row in posts.rows[85:200]]
     answers = write_rows(tmp_path / "answers.csv", rows, HEADER)
     own = numbers(drawn("--size", 12, "--for", "training", answers=answers))
     assert sum(number < 40 for number in own) == 1
-    assert sum(number >= 80 for number in own) == 5
+    assert {*own} > {*range(80, 85)}
 
 
 def test_labels_are_never_overwritten(command, refusal, posts, tmp_path):
