@@ -32,6 +32,8 @@ class AnswerFile:
     task: Task
     """The one that was asked about."""
     has_scores: bool
+    is_narrowed: bool
+    """Whether --where leaves rows out. What is left of a random sample is one of the rest."""
 
     @property
     def children(self) -> list[Task]:
@@ -91,7 +93,8 @@ def open_answers(path: Path, task: str | None, layout: Layout) -> AnswerFile:
     by_name = {each.name: each for each in tasks}
     if task and plain(task) not in by_name:
         raise ExistError(f"{path} has no answers to the task {task!r}. {expected(task, by_name)}")
-    return AnswerFile(table, tasks, by_name[plain(task)] if task else tasks[0], bool(scored))
+    asked = by_name[plain(task)] if task else tasks[0]
+    return AnswerFile(table, tasks, asked, bool(scored), bool(layout.where))
 
 
 def reported(task: Task) -> range:

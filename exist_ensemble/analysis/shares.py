@@ -99,7 +99,7 @@ def estimate(
     shares: dict[Task, list[Share]] = {}
     agreement: list[Agreement] = []
     for task in counts.tasks:
-        is_labelled = all(task.name in row.labels for row in gold.rows.values())
+        is_labelled = all(task.name in gold.rows[id_].labels for id_ in counts.ids)
         sample = _sample(counts, task, gold) if gold.rows and is_labelled else None
         shares[task] = [*_shares(counts, task, sample, question)]
         agreement += _agreement(counts, task, sample) if sample else ()

@@ -103,12 +103,13 @@ def _workbook(table: list[dict[str, str]], tasks: Sequence[Task], design: Design
         _write(guide, line, 1, words).alignment = wrapped
     line = len(steps) + 1
     for task in tasks:
-        _write(guide, line := line + 1, 1, f"The labels of {task.name}:").font = Font(bold=True)
-        for label in task.labels:
-            _write(guide, line := line + 1, 1, label)
-        choices = f"Instructions!$A${line - len(task.labels) + 1}:$A${line}"
-        if len(inline := ",".join(task.labels)) < _MOST_INLINE - 2 and _is_plain(task.labels):
-            choices = f'"{inline}"'  # which survives the sheet being copied on its own
+        words = f"The labels of {task.name}: {'; '.join(task.labels)}."
+        _write(guide, line := line + 1, 1, words).alignment = wrapped
+        choices = f'"{",".join(task.labels)}"'
+        if len(choices) > _MOST_INLINE or not _is_plain(task.labels):
+            for label in task.labels:
+                _write(guide, line := line + 1, 1, label)
+            choices = f"Instructions!$A${line - len(task.labels) + 1}:$A${line}"
         letter = get_column_letter(header.index(task.name) + 1)
         menu = DataValidation("list", choices, allow_blank=True, showInputMessage=True)
         menu.prompt = "Choose a label. The sheet Instructions says how."

@@ -14,9 +14,7 @@ from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.progress import progress_bar
 from exist_ensemble.tasks import Task
 
-MOST_CELLS = 50_000
-MOST_GROUPS = 2_000
-
+MOST_CELLS, MOST_GROUPS = 50_000, 2_000
 _CHUNK_ROWS = 4096
 
 
@@ -93,7 +91,8 @@ def tally(
             np.add.at(totals, chunk[:, 0].astype(np.intp), chunk[:, 1:])
             squares += (chunk[:, -ends[-1] :] ** 2).sum(axis=0)
             bar.advance(reading, len(chunk))
-    if missing := [id_ for id_ in ids if id_ not in kept]:
+    missing = [id_ for id_ in ids if id_ not in kept]
+    if missing and not (answers.is_narrowed and kept):
         raise ExistError(
             f"{len(missing):,} of the labelled posts are not in {answers.table.path}: "
             f"{listed(missing, most=3)}. Use the answers that the sample was drawn from, and keep "

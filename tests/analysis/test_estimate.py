@@ -116,6 +116,21 @@ def test_labels_are_read_as_people_type_them(command, estimated, posts, tmp_path
     assert "1 unlabelled among" in command("estimate", posts.path, "--gold", untidy)[2]
 
 
+def test_where_narrows_the_sample_too(estimated, posts, tmp_path):
+    gold = ("--gold", posts.gold(tmp_path / "gold.csv", range(300)))
+    [alone] = estimated(posts.path, *gold, "--where", "forum=hostile")
+    is_hostile = posts.forums == "hostile"
+    assert (alone["posts"], alone["labelled"]) == (is_hostile.sum(), is_hostile[:300].sum())
+
+
+def test_a_label_may_have_its_tasks_name(command, estimated, tmp_path):
+    header = ["id", "text", "sexist", "sexist_scores.sexist", "sexist_scores.not sexist"]
+    answers = write_rows(tmp_path / "a.csv", [[n, "a", "sexist", 0.6, 0.4] for n in "abcd"], header)
+    command("sample", answers, "--size", 4, "--out", gold := tmp_path / "s.xlsx")
+    [whole] = estimated(answers, "--gold", fill(gold, lambda id_: {"sexist": int(id_ == "a")}))
+    assert (whole["label"], whole["estimate"]) == ("sexist", 0.25)
+
+
 def test_two_samples_add_up(estimated, posts, sheet):
     first = sheet("--size", 100, name="first.xlsx")
     second = sheet("--size", 150, "--without", first)

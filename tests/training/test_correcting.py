@@ -11,6 +11,7 @@ from exist_ensemble import ExistError, load
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.ensemble.head import Head
 from exist_ensemble.ensemble.vote import Rule, calibrated
+from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.models.correction import Features, Prior, corrected, fit_correction
 from exist_ensemble.tasks import LATER_TASKS, TASKS
 from exist_ensemble.training.change import change_of, log_change
@@ -162,3 +163,17 @@ def test_the_runs_calibration_is_allowed_for():
     fitted = fit_correction(head, head.tasks[0], rule, features, targets, Prior())
     scores = head.probabilities(corrected(head, {"task1": fitted}, features).logits)
     np.testing.assert_allclose(calibrated(scores, 3, rule.biases), 0.5, atol=0.01)
+
+
+@pytest.mark.parametrize("name", ["export", "later-edition", "hierarchical"])
+def test_a_released_run_of_any_kind_is_corrected(name, tmp_path):
+    """That export gives no states, and the other two have several labels a post."""
+    source = Path(__file__).parents[1] / "released/format-4" / name / "run"
+    task = usable_manifest(source).trained[-1]
+    rows = [[text, task.classes[label == "yes"]] for text, _, label in slang_rows(100, 0)]
+    file = write_rows(tmp_path / "c.csv", rows, ["text", task.name])
+    correct_run(file, source, tmp_path / "new", Layout())
+    texts = ["they walked through town", f"they walked through town {SLANG}"]
+    answers = load(tmp_path / "new").predict(texts, languages="en")
+    scores = [answer.scores[task.name] for answer in answers]
+    assert [max(task.classes, key=own.get) for own in scores] == [*task.classes[:2]]
