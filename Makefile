@@ -22,7 +22,7 @@ submission = $(shell ls -dt $(call quote,$(OUT))/exist20??_$(call quote,$(TEAM))
 gold = $(or $(GOLD),$(TEST))
 number = $(if $(NUMBER),--run-number $(call quote,$(NUMBER)))
 
-.PHONY: help demo train train-task1 train-task2 train-task3 train-finegrained predict evaluate report test lock
+.PHONY: help demo train train-task1 train-task2 train-task3 train-finegrained predict evaluate report ready test lock
 .NOTPARALLEL:
 .SILENT:
 
@@ -34,6 +34,7 @@ help:
 	echo 'make predict                    [TEST=file RUN=dir TEAM=name OUT=dir THRESHOLD=0.5 NUMBER=1 EDITION=year]'
 	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir NUMBER=1]'
 	echo 'make report                     [GOLD=file RUN=dir OUT=dir]'
+	echo 'make ready                      DATA=dir    rebuild the ready model'
 	echo 'make test                       lint, types and tests'
 
 demo:
@@ -70,6 +71,10 @@ report: $(INSTALLED)
 	echo $(call quote,Run: $(last_run). Gold: $(or $(gold),the bundled sample).)
 	$(BIN)/exist-ensemble report --run $(call quote,$(last_run)) --out $(call quote,$(OUT)/report.html) \
 		$(if $(gold),--gold $(call quote,$(gold))) $(if $(LABELS),--gold $(call quote,$(LABELS)))
+
+ready: $(INSTALLED)
+	$(if $(DATA),,$(error Give DATA=dir, the folder of sources that docs/ready-model.md describes))
+	$(BIN)/python -m ready $(call quote,$(DATA)) runs/ready
 
 test: $(INSTALLED)
 	$(BIN)/ruff check .

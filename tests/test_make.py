@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import site
 import subprocess
@@ -16,7 +15,6 @@ from exist_ensemble.data.posts import sample_test
 from tests.conftest import run_process
 
 ROOT = Path(__file__).parents[1]
-README = (ROOT / "README.md").read_text(encoding="utf-8")
 VARIABLES = {"TRAIN", "TEST", "GOLD", "RECIPE", "RUN", "SET", "TEAM", "OUT", "OVERWRITE"}
 VARIABLES |= {"UNLABELLED", "NEGATIVES", "VALIDATION", "LABELS", "NUMBER", "EDITION", "THRESHOLD"}
 
@@ -117,9 +115,6 @@ def test_the_demo_with_its_real_encoders(checkout):
     assert scores["task1"]["accuracy"] > 0.65  # chance is 0.5
     assert scores["task2"]["macro_f1"] > 0.3  # and 0.17
     assert make(checkout, "report").splitlines()[1] == "submissions/report.html"
-    example = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", README, re.DOTALL)
-    printed = run_process(sys.executable, "-c", example[1], cwd=checkout).stdout
-    assert re.sub(r"\d", "", printed) == re.sub(r"\d", "", example[2])  # scores vary by machine
     assert sum(path.stat().st_size for path in checkout.glob("runs/demo/**/*")) < 2e9
     shutil.rmtree(checkout / "runs")
 

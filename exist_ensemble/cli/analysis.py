@@ -7,9 +7,19 @@ from typing import Annotated
 import typer
 
 import exist_ensemble
-from exist_ensemble.cli.options import Columns, Labels, NoHeader, Quotes, Run, Where, layout_of
+from exist_ensemble.cli.options import (
+    Columns,
+    Labels,
+    NoHeader,
+    Quotes,
+    RunOrReady,
+    Where,
+    layout_of,
+)
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
+from exist_ensemble.errors import ExistError
+from exist_ensemble.inference.model import READY
 from exist_ensemble.progress import log
 from exist_ensemble.scoring.pairing import task_tables
 
@@ -71,8 +81,8 @@ def evaluate(
 
 
 def report(
-    run: Run,
     out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page to write.")],
+    run: RunOrReady = None,
     gold: Annotated[
         list[Path] | None,
         typer.Option(
@@ -90,10 +100,8 @@ def report(
     from exist_ensemble.report.page import write_report
 
     golds = [path.expanduser() for path in gold or ()]
-    written = write_report(
-        run.expanduser(),
-        golds,
-        out.expanduser(),
-        layout_of(columns, where, no_header, quotes, labels),
-    )
+    if not (run or golds):  # the sample has EXIST's labels
+        raise ExistError("Give --gold a file of posts with a 'sexist' column of yes and no.")
+    layout = layout_of(columns, where, no_header, quotes, labels)
+    written = write_report((run or READY).expanduser(), golds, out.expanduser(), layout)
     print(*written, sep="\n")

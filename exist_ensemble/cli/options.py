@@ -11,6 +11,9 @@ from exist_ensemble.errors import ExistError
 from exist_ensemble.recipe import parse_yaml
 
 Run = Annotated[Path, typer.Option(metavar="DIR", help="The run folder.")]
+RunOrReady = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The run folder; else the ready model.")
+]
 File = Annotated[
     Path | None, typer.Argument(metavar="[FILE]", help="A table of posts; else the bundled sample.")
 ]

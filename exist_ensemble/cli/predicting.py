@@ -13,16 +13,26 @@ from typing import Annotated, cast
 import typer
 
 import exist_ensemble
-from exist_ensemble.cli.options import Columns, File, NoHeader, Quotes, Run, Where, layout_of
+from exist_ensemble.cli.options import (
+    Columns,
+    File,
+    NoHeader,
+    Quotes,
+    Run,
+    RunOrReady,
+    Where,
+    layout_of,
+)
 from exist_ensemble.cli.printing import explained, print_table, readable
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference import explanation
 from exist_ensemble.inference.files import Options, predict_file
+from exist_ensemble.inference.model import READY
 from exist_ensemble.inference.stream import predict_stream
 
 
 def predict(
-    run: Run,
+    run: RunOrReady = None,
     file: Annotated[
         Path | None,
         typer.Argument(
@@ -70,7 +80,13 @@ def predict(
         raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
     if explain and not text:
         raise ExistError('--explain is for single posts. Give one with --text "...".')
-    run, layout = run.expanduser(), layout_of(columns, where, no_header, quotes)
+    if team and not run:
+        raise ExistError(
+            "The ready model does not have EXIST's labels. Train a run on the organisers' file: "
+            "`exist-ensemble train FILE --run DIR`, or `make train-task1 TRAIN=FILE`. Then give "
+            "--run DIR."
+        )
+    run, layout = (run or READY).expanduser(), layout_of(columns, where, no_header, quotes)
     layout = replace(layout, keep_going=keep_going)
     options = Options(threshold, layout, labels_only, keep_columns, edition, run_number)
     if text and explain:

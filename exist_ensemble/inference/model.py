@@ -34,7 +34,8 @@ class Model:
         return f"Model({str(self._predictor.run)!r}, tasks={tasks})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load, (self._predictor.run,)
+        run = self._predictor.run
+        return load, () if run == READY else (run,)
 
     def predict(
         self,
@@ -108,9 +109,9 @@ class Model:
         )
 
 
-def load(run: str | Path) -> Model:
-    """Open a run folder. This never unpickles, runs the folder's code or uses the network."""
-    return Model(Path(run).expanduser().resolve(), Resources())
+def load(run: str | Path | None = None) -> Model:
+    """Open a run folder, or else the ready model. It never unpickles, runs code or goes online."""
+    return Model(READY if run is None else Path(run).expanduser().resolve(), Resources())
 
 
 def usable_manifest(run: Path) -> Manifest:

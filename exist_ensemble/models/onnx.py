@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.errors import ExistError, needing_extra
+from exist_ensemble.errors import ExistError
 from exist_ensemble.models.fitted import Fit, TrainingData
 from exist_ensemble.models.kind import Kind, Outputs, Runtime
 from exist_ensemble.models.tokeniser import Ids, Tokeniser
-
-with needing_extra("onnx", "An exported run"):
-    import onnxruntime
 
 # A member's trained layers, and the frozen ones that its spec's first member holds.
 GRAPH, FROZEN_GRAPH = "model.onnx", "frozen.onnx"

@@ -1,0 +1,1 @@
+"""The ready model against its targets."""

@@ -1,0 +1,33 @@
+# The ready model, before its export. `make ready` supplies the backbone and the files.
+tasks:
+  sexist:
+    labels: ["no", "yes"]
+  category:
+    under: {task: sexist, label: "yes", otherwise: none}
+    labels: [threats, derogation, animosity, prejudiced discussion]
+members:
+  minilm:
+    backbone: trimmed-minilm
+    languages: [en, es]
+soft_labels: true
+holdout: common
+extra:
+  validation: validation.jsonl
+augmentation:
+  copies: 0.5
+  max_words: 4
+vote:
+  method: mean
+  calibrate: true
+  tune_thresholds: true
+trained_layers: 12 # all but the embeddings, which keep Spanish words beside their English ones
+max_length: 128
+normalisation:
+  merge_mentions: true
+training:
+  num_train_epochs: 2
+  learning_rate: 1.3e-4
+  warmup_steps: 0.06
+  per_device_train_batch_size: 32
+  weight_decay: 0.01
+  metric_for_best_model: null

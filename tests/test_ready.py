@@ -1,0 +1,95 @@
+"""The ready model, as it ships."""
+
+import pickle
+import re
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from openpyxl import Workbook, load_workbook
+
+import exist_ensemble
+from exist_ensemble.inference.model import READY
+from tests.conftest import run_process
+
+ROOT = Path(__file__).parents[1]
+POSTS = {
+    "Women are too stupid to be allowed to vote.": "yes",
+    "Las mujeres son unas inútiles que solo sirven para limpiar.": "yes",
+    "W0men are too stpuid to be allowed to vote.": "yes",
+    "Women are not too stupid to vote.": "no",
+    "Deja de decir que las mujeres solo sirven para limpiar, qué machista.": "no",
+    "The women on our team shipped the release on time.": "no",
+    "Mi hermana es ingeniera y le encanta su trabajo.": "no",
+}
+NO_NETWORK = (
+    "import sys\nsys.addaudithook(lambda event, _: event.startswith('socket.') and 1 / 0)\n"
+)
+
+
+def test_it_tells_sexism_from_talk_about_women():
+    predictions = (model := exist_ensemble.load()).predict(list(POSTS))
+    assert [each.labels["sexist"] for each in predictions] == list(POSTS.values())
+    assert [each.labels["category"] != "none" for each in predictions] == [True] * 3 + [False] * 4
+    assert [each.language for each in predictions[:2]] == ["en", "es"]
+    assert str(READY).encode() not in pickle.dumps(model)  # another machine has it elsewhere
+
+
+def test_it_fits_in_40_mb_and_holds_no_path():
+    files = [path for path in READY.rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) <= 40e6
+    assert not re.search(r'"/\w', (READY / "run.json").read_text())
+
+
+def test_it_explains_an_answer(command):
+    status, out, _ = command("predict", "--text", "Honestly, women are useless", "--explain")
+    assert (status, out.splitlines()[1].split()[:2]) == (0, ["sexist:", "yes"])
+    assert out.partition("probability of yes:\n")[2].split()[1] in ("women", "useless")
+
+
+def test_asking_it_for_a_submission_says_how_to_train(command, test_file, tmp_path):
+    status, _, err = command("predict", test_file, "--team", "us", "--out", tmp_path)
+    assert (status, list(tmp_path.iterdir())) == (2, [])
+    assert "exist-ensemble train FILE" in err
+
+
+def test_the_readmes_example_is_true():
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    program, shown = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", readme, re.S).groups()
+    printed, score = run_process(sys.executable, "-c", program).stdout, r"\d\.\d\d"
+    assert re.sub(score, "", printed) == re.sub(score, "", shown)
+    ours, theirs = ([*map(float, re.findall(score, text))] for text in (printed, shown))
+    assert ours == pytest.approx(theirs, abs=0.03)  # int8 rounds differently on another processor
+
+
+def test_the_prediction_requirements_are_among_the_packages():
+    lines = (ROOT / "requirements-predict.txt").read_text().splitlines()
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    assert {line for line in lines if not line.startswith("#")} < {*declared}
+
+
+@pytest.mark.download
+def test_from_a_wheel_with_only_those_it_answers_a_spreadsheet_offline(tmp_path):
+    pip, home = (sys.executable, "-m", "pip", "--quiet"), tmp_path / "environment"
+    run_process(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
+    run_process(sys.executable, "-m", "venv", "--without-pip", home)
+    install = (*pip, "--python", home, "install", "--no-compile")
+    run_process(*install, "-r", ROOT / "requirements-predict.txt", "-c", ROOT / "requirements.lock")
+    run_process(*install, "--no-deps", *tmp_path.glob("*.whl"))
+    [libraries] = home.glob("lib/*/site-packages")
+    assert not {"torch", "transformers", "sklearn"} & {path.name for path in libraries.iterdir()}
+    (libraries / "offline.py").write_text(NO_NETWORK)
+    (libraries / "offline.pth").write_text("import offline")
+    book = Workbook()
+    for text in ("Comment", *POSTS):
+        book.active.append([text])
+    book.save(tmp_path / "posts.xlsx")
+
+    command = (home / "bin/exist-ensemble", "predict", "posts.xlsx", "--out", "answers.xlsx")
+    run_process(*command, cwd=tmp_path, env={})
+
+    header, *rows = load_workbook(tmp_path / "answers.xlsx").active.values
+    assert [row[header.index("sexist")] for row in rows] == list(POSTS.values())
+    shutil.rmtree(home)
