@@ -6,7 +6,7 @@ scored on TEST.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import matplotlib
@@ -14,6 +14,7 @@ import numpy as np
 import typer
 from matplotlib.figure import Figure
 
+from benchmarks.shares.simulation import Simulation
 from exist_ensemble.analysis.answers import open_answers
 from exist_ensemble.analysis.selection import instructive
 from exist_ensemble.analysis.sheet import write_rows
@@ -130,6 +131,10 @@ def main(
     found = {"before": round(model.scores(unseen.features, unseen.gold)["accuracy"], 4)}
     for way in ("chosen", "random"):
         found[way] = {size: [accuracy(way, size, seed) for seed in range(seeds)] for size in SIZES}
+    rows = drawn(known, "chosen", SIZES[-1], barred, seed=0)
+    scores = model.answers(model.adapted(known, rows, unseen.features, Prior())).scores[:, 1]
+    whole = Simulation(unseen.gold, scores, size=300).of()
+    found["intervals after the most chosen"] = asdict(whole) | {"narrower": whole.narrower}
     print(json.dumps(found))
     plot(found, image)
 
