@@ -1,12 +1,19 @@
 import csv
 import re
+import shlex
+import shutil
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from exist_ensemble.data.posts import SAMPLES
+from exist_ensemble.inference.model import READY
 from tests.analysis.conftest import FORUMS, HEADER, fill
 from tests.tiny import write_rows
+
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.fixture
@@ -230,3 +237,26 @@ def test_the_page_stands_alone_and_groups_stay_text(command, posts, tmp_path):
         measured = {row["measure"]: float(row["estimate"]) for row in csv.DictReader(file)}
     expected = {"precision": truth[flagged].mean(), "recall": flagged[truth].mean()}
     assert measured == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.skipif(not READY.exists(), reason="needs the ready model")
+def test_the_manuals_three_commands_make_a_page(command, monkeypatch, tmp_path):
+    """The labelling step is played by the bundled sample's own labels."""
+    manual = (ROOT / "docs/shares.md").read_text("utf-8")
+    lines = re.search(r"```sh\n(.*?)```", manual, re.DOTALL)[1].replace("\\\n", "").splitlines()
+    words = (shlex.split(line, comments=True)[1:] for line in lines)
+    predict, sample, estimate = filter(None, words)
+    with (SAMPLES["ensemble"] / "train.tsv").open(encoding="utf-8", newline="") as file:
+        labels = {
+            f"p{row['id'][-3:]}": row["task1"] for row in csv.DictReader(file, delimiter="\t")
+        }
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+
+    assert command(*predict)[0] == command(*sample)[0] == 0
+    fill(tmp_path / "sample.xlsx", lambda id_: {"sexist": labels[id_]})
+    assert command(*estimate)[0] == 0
+    page = (tmp_path / "shares.html").read_text("utf-8")
+    low, high = re.search(r"are sexist <small>\((.+?) to (.+?)\)", page).groups()
+    assert float(low) < 100 * [*labels.values()].count("sexist") / len(labels) < float(high)
+    assert all(words in page for words in ("By forum", "gaming", "2024-06", "Categories", "Recall"))
