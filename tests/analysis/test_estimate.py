@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from exist_ensemble.data.posts import SAMPLES
-from exist_ensemble.inference.model import READY
 from tests.analysis.conftest import FORUMS, HEADER, fill
 from tests.tiny import write_rows
 
@@ -239,7 +238,6 @@ def test_the_page_stands_alone_and_groups_stay_text(command, posts, tmp_path):
     assert measured == pytest.approx(expected, abs=1e-6)
 
 
-@pytest.mark.skipif(not READY.exists(), reason="needs the ready model")
 def test_the_manuals_three_commands_make_a_page(command, monkeypatch, tmp_path):
     """The labelling step is played by the bundled sample's own labels."""
     manual = (ROOT / "docs/shares.md").read_text("utf-8")
