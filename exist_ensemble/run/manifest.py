@@ -20,7 +20,7 @@ from exist_ensemble.run.task_group import TaskGroup
 from exist_ensemble.tasks import GROUPS, Task, group_of
 
 MANIFEST_FILE = "run.json"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 
 class Manifest(BaseModel, frozen=True, serialize_by_alias=True):

@@ -1,4 +1,4 @@
-"""The `run.json` of formats 1 to 4, as format 5 would have it. A run on disk is not changed."""
+"""The `run.json` of an older format, as the newest would have it. A run on disk is not changed."""
 
 from typing import Any
 
@@ -10,7 +10,9 @@ _MODEL = ["config.json", "model.safetensors", *_TOKENISER]
 
 
 def migrated(values: dict[str, Any]) -> dict[str, Any]:
-    """Formats 2 to 4 differ only in keys whose defaults keep their meaning."""
+    """From 2 to 4, and from 5 to 6, formats add only keys whose defaults keep the old meaning."""
+    if values["format_version"] == 5:
+        return {key: values[key] for key in ("parts", "tasks", "members")}
     if values["format_version"] == 1:  # the ensemble alone, with its keys at the top
         values = {**values, "parts": {"ensemble": values}}
     for recipe in (group["recipe"] for group in values["parts"].values()):

@@ -22,8 +22,10 @@ TRAINED = [
     "format-4/later-edition",
     "format-4/mixed",
     "format-4/own-tasks",
+    "format-5/augmented",
 ]
-EXPORT = "format-4/export"
+EXPORTS = ["format-4/export", "format-5/export"]
+RUNS = [*TRAINED, *EXPORTS, "format-5/corrected"]
 RECIPES = [f"{name}/recipe.yaml" for name in TRAINED]
 RECIPES += ["recipes/adaptation.yaml", "recipes/declared.yaml"]
 
@@ -34,7 +36,7 @@ def read(path):
 
 def assert_answers(run, name, labels=True):
     expected = read(HERE / name / "expected.json")
-    tolerance = 0.02 if name == EXPORT else 1e-4
+    tolerance = 0.02 if name in EXPORTS else 1e-4
     predictions = load(run).predict(
         [row["text"] for row in expected], languages=[row["language"] for row in expected]
     )
@@ -55,12 +57,12 @@ def member_files(run):
 
 def test_every_run_is_listed_under_its_format():
     runs = {path.parent for path in HERE.glob("format-*/*/run")}
-    assert runs == {HERE / name for name in (*TRAINED, EXPORT)}
+    assert runs == {HERE / name for name in RUNS}
     for folder in runs:
         assert folder.parent.name == f"format-{read(folder / 'run/run.json')['format_version']}"
 
 
-@pytest.mark.parametrize("name", [*TRAINED, EXPORT])
+@pytest.mark.parametrize("name", RUNS)
 def test_a_run_gives_its_scores(name):
     assert_answers(HERE / name / "run", name)
 
