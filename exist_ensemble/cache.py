@@ -47,8 +47,13 @@ def prune_cache(limit: float) -> None:
     """Delete the entries that were used longest ago, until the rest fit in `limit` bytes."""
     with suppress(OSError, ValueError):  # there is no cache, or another process is changing it
         entries = list(cached_assets_path("exist-ensemble", "cache").parent.glob("*/[!.]*"))
-        for entry in sorted(entries, key=os.path.getmtime, reverse=True):
+        for entry in sorted(entries, key=_last_use, reverse=True):
             limit -= sum(file.stat().st_size for file in (entry, *entry.rglob("*")))
             if limit < 0 and entry.suffix != ".lock":
                 with suppress(OSError), FileLock(entry.with_suffix(".lock"), blocking=False):
                     (shutil.rmtree if entry.is_dir() else os.remove)(entry)
+
+
+def _last_use(entry: Path) -> float:
+    """An entry may be a folder of things that were each made `once`."""
+    return max(path.stat().st_mtime for path in (entry, *entry.glob("*")))

@@ -43,6 +43,7 @@ class Row:
     """As `read_labels` gives them."""
     soft: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The soft labels to learn in their place, for the tasks that have some."""
+    id: str = ""
 
     @cached_property
     def wording(self) -> str:
@@ -65,6 +66,8 @@ class Labelled:
     sha256: str
     held_out: Collection[int] = ()
     """Those of `own` that come from validation files."""
+    originals: Mapping[int, int] = field(default_factory=dict)
+    """The number of each translation among `extra`, to that of the row that it translates."""
 
 
 def read_labelled(
@@ -136,6 +139,7 @@ def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
             languages[number],
             {name: labels[name][number] for name in names},
             {name: shares for name in soft if (shares := soft[name][number])},
+            post.id,
         )
         for number, post in enumerate(posts)
     ]

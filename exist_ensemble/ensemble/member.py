@@ -30,6 +30,8 @@ class Member:
     training: Training
     seed: int
     fold: int | None = None
+    refit: bool = False
+    """Whether it is trained a second time, on its held-out rows too."""
 
     @property
     def serves(self) -> tuple[str, ...]:

@@ -37,6 +37,9 @@ class TrainingBatches:
     processes: int = 1
     epoch: int = 0
 
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
     def __len__(self) -> int:
         rows = len(self.lengths)
         # Processes step together, so there can be no batch too small to give each of them a row.

@@ -1,7 +1,7 @@
 """What a member is fitted to, and what it records about itself."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -46,6 +46,8 @@ class MemberSplit:
     validation: Mapping[int, Any]
     held_out: Sequence[int]
     """The rows to keep its probabilities for. A cascade may ask it about rows of other classes."""
+    withheld: Mapping[int, Any] = field(default_factory=dict)
+    """Copies of its held-out rows, which only a refit may learn."""
 
 
 class Epoch(BaseModel):

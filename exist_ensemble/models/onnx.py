@@ -13,6 +13,7 @@ from exist_ensemble.errors import ExistError
 from exist_ensemble.models.fitted import Fit, TrainingData
 from exist_ensemble.models.kind import Kind, Outputs, Runtime
 from exist_ensemble.models.tokeniser import Ids, Tokeniser
+from exist_ensemble.models.windows import windowed
 
 # A member's trained layers, and the frozen ones that its spec's first member holds.
 GRAPH, FROZEN_GRAPH = "model.onnx", "frozen.onnx"
@@ -26,7 +27,7 @@ class Onnx(Kind):
         raise ExistError("An exported member cannot be trained. Train the run that it came from.")
 
     def runtime(self, members: Sequence[Member]) -> Runtime:
-        return _Runtime()
+        return windowed(_Runtime(), self.recipe.windows)
 
 
 class _Runtime(Runtime):
@@ -48,14 +49,13 @@ class _Runtime(Runtime):
 
     def batch(self, inputs: Sequence[Ids]) -> Batch:
         ids, mask = self._tokeniser.padded(inputs)
-        return _output(self._frozen, (ids, mask)) if self._frozen else ids, mask
+        return _outputs(self._frozen, ids, mask, count=1)[0] if self._frozen else ids, mask
 
     def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        return _output(self._graphs[member], (batch[0][rows], batch[1][rows]))
+        return _outputs(self._graphs[member], batch[0][rows], batch[1][rows], count=1)[0]
 
     def outputs(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> Outputs:
-        feed = {"inputs": batch[0][rows], "attention_mask": batch[1][rows]}
-        logits, *states = self._graphs[member].run(None, feed)
+        logits, *states = _outputs(self._graphs[member], batch[0][rows], batch[1][rows], count=2)
         return logits, states[0] if states else None  # an older export has none
 
 
@@ -68,5 +68,8 @@ def _session(path: Path) -> onnxruntime.InferenceSession:
     )
 
 
-def _output(session: onnxruntime.InferenceSession, batch: Batch) -> NDArray[np.float32]:
-    return np.asarray(session.run(None, {"inputs": batch[0], "attention_mask": batch[1]})[0])
+def _outputs(
+    session: onnxruntime.InferenceSession, inputs: NDArray[Any], mask: NDArray[np.int64], count: int
+) -> list[NDArray[np.float32]]:
+    names = [output.name for output in session.get_outputs()[:count]]
+    return list(session.run(names, {"inputs": inputs, "attention_mask": mask}))

@@ -23,17 +23,31 @@ _MODIFIERS = "\u200d\ufe0e\ufe0f\u20e3"
 
 class Tokeniser:
     def __init__(
-        self, core: Tokenizer, length: int, side: str, padding: str, unknown: str | None
+        self,
+        core: Tokenizer,
+        length: int,
+        side: str,
+        padding: str,
+        unknown: str | None,
+        windows: int = 1,
     ) -> None:
-        """Texts are cut to `length` tokens, at their `side`."""
+        """Texts are cut to `windows` of `length` tokens, at their `side`.
+
+        A text's windows lie end to end, each with its special tokens. Only the last is shorter.
+        """
         core.no_padding()
-        core.enable_truncation(length, direction=side)
-        self._core, self.limit = core, f"{length} tokens"
+        core.no_truncation()
+        is_text = [owner is not None for owner in core.encode("a").sequence_ids]
+        self._before, self._after = is_text.index(True), is_text[::-1].index(True)
+        repeated = (windows - 1) * (self._before + self._after)
+        core.enable_truncation(windows * length - repeated, direction=side)
+        self._core, self.length = core, length
+        self.limit = f"{windows} windows of " * (windows > 1) + f"{length} tokens"
         self._padding, self._unknown = (t and core.token_to_id(t) for t in (padding, unknown))
         self._spelling = lru_cache(4096)(self._spell)
 
     @classmethod
-    def load(cls, folder: Path) -> "Tokeniser":
+    def load(cls, folder: Path, windows: int = 1) -> "Tokeniser":
         core, config = (folder / name for name in TOKENISER_FILES)
         settings = json.loads(config.read_bytes())
         return cls(
@@ -42,12 +56,13 @@ class Tokeniser:
             settings.get("truncation_side", "right"),
             settings["pad_token"],
             settings.get("unk_token"),
+            windows,
         )
 
     def encode(self, texts: Sequence[str]) -> list[tuple[Ids, bool]]:
         """Each text's ids, and whether it was cut."""
         encodings = self._core.encode_batch_fast([self.spell_emoji(text) for text in texts])
-        return [(each.ids, bool(each.overflowing)) for each in encodings]
+        return [(self._in_windows(each.ids), bool(each.overflowing)) for each in encodings]
 
     def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
         encoded = self.encode(texts)
@@ -60,6 +75,14 @@ class Tokeniser:
         padded = np.full(mask.shape, self._padding, np.int64)
         padded[mask] = np.concatenate(texts)
         return padded, mask.astype(np.int64)
+
+    def _in_windows(self, ids: Ids) -> Ids:
+        if len(ids) <= self.length:
+            return ids
+        end, size = len(ids) - self._after, self.length - self._before - self._after
+        first, body, last = ids[: self._before], ids[self._before : end], ids[end:]
+        windows = (first + body[start : start + size] + last for start in range(0, len(body), size))
+        return [token for window in windows for token in window]
 
     def spell_emoji(self, text: str) -> str:
         """Replace each emoji that the vocabulary lacks with its Unicode name."""

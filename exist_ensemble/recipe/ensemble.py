@@ -61,5 +61,7 @@ class Extra(Section):
     """Their rows are trained on, and never held out."""
     validation: Annotated[tuple[Text, ...], LISTED] = ()
     """Their rows are held out, in place of a share of the training file."""
+    translations: Annotated[tuple[Text, ...], LISTED] = ()
+    """Their rows have the ids of the training file's, whose labels and side they take."""
     without: Annotated[tuple[Text, ...], LISTED] = ()
     """Files, such as the test input, whose texts are taken out of `files`."""

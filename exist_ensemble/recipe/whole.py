@@ -30,6 +30,7 @@ _ENSEMBLE_KEYS = {
     "extra": Extra(),
     "edition": 2021,
     "soft_labels": False,
+    "refit": False,
 }
 """The keys that the multi-label task has no use for, with their defaults."""
 
@@ -50,10 +51,15 @@ class Recipe(Section):
     label_map: dict[Text, dict[Label, LabelOrNone]] = Field(default_factory=dict)
     where: dict[Text, Annotated[tuple[Label, ...], LISTED]] = Field(default_factory=dict)
     trained_layers: Count | None = None
+    int8_frozen_layers: bool = False
+    """On a CPU that would otherwise compute them in fp32."""
     max_length: Annotated[int, Field(ge=8)] | None = None
+    windows: Count = 1
+    """How many times `max_length` tokens of a text an encoder reads."""
     holdout: Literal["own", "common"] | int = "own"
     """Each member's own split, one split for all, or a number of folds."""
     validation_share: Annotated[float, Field(gt=0, le=0.5)] = 0.2
+    refit: bool = False
     vote: Vote = Vote()
     extra: Extra = Extra()
     save_dtype: Literal["float32", "float16"] = "float32"
@@ -151,6 +157,8 @@ class Recipe(Section):
                 raise ValueError(f"no member answers {task} in {listed(left)}. Add one.")
         if self.extra.validation and self.holdout != "common":
             raise ValueError("extra.validation is held out by every member. Set holdout to common.")
+        if self.refit and isinstance(self.holdout, int):
+            raise ValueError("with folds, every row is learned already. Set refit to false.")
         if self.vote.is_fitted and self.holdout == "own":
             raise ValueError(
                 "weights, calibration and thresholds are fitted on rows that every member holds "

@@ -1,7 +1,7 @@
 """The run folder on disk. Every change is a rename, so a kill at any moment leaves it usable."""
 
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,7 +10,12 @@ from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import atomic_write
 from exist_ensemble.run.card import write_card
 from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest, read_manifest
-from exist_ensemble.run.member_files import VALIDATION_FILE, MemberEntry
+from exist_ensemble.run.member_files import (
+    PROBABILITIES_FILE,
+    VALIDATION_FILE,
+    HeldOutScores,
+    MemberEntry,
+)
 from exist_ensemble.run.task_group import TaskGroup
 from exist_ensemble.tasks import group_of
 
@@ -26,6 +31,10 @@ class RunFolder:
 
     def checkpoints(self, member: Member) -> Path:
         return self.work / group_of(member.serves[0]) / "checkpoints" / member.path
+
+    def first_fit(self, member: Member) -> Path:
+        """The held-out scores of a member that has yet to be refitted."""
+        return self.checkpoints(member) / "first"
 
     def manifest(self) -> Manifest:
         """The run here, or an empty one where a run may be started."""
@@ -81,7 +90,10 @@ class RunFolder:
         else:
             unfinished = {*wanted.recipe.tasks}  # whose vote has to be fitted again
             for member in (member for member in before if member not in same):
-                self._discard(self.path / member.path, self.checkpoints(member))
+                self._discard(self.checkpoints(member))
+                if replace(member, refit=True) in members:
+                    self._keep_scores(member, manifest)
+                self._discard(self.path / member.path)
             for spec in {m.spec for m in before} - {m.spec for m in members}:
                 shared = (self.work / name).glob("*/*")
                 self._discard(*(path for path in shared if path.stem == spec.name))
@@ -116,6 +128,13 @@ class RunFolder:
         with atomic_write(self.path / MANIFEST_FILE) as draft:
             draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return manifest
+
+    def _keep_scores(self, member: Member, manifest: Manifest) -> None:
+        """A finished member is the first fit of its refitted form."""
+        if (self.path / member.path / PROBABILITIES_FILE).exists():
+            scores = HeldOutScores.read(self.path / member.path, manifest.entry(member))
+            with atomic_write(self.first_fit(member)) as draft:
+                scores.write(draft)
 
     def _discard(self, *paths: Path) -> None:
         """Move each out of the way before deleting it, so that half of one is never used."""

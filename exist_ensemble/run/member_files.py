@@ -1,17 +1,19 @@
 """A member's files: writing them, recording them, and checking them before they are read."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
-from safetensors.numpy import save_file
+from safetensors.numpy import load, save_file
 from xxhash import xxh3_128
 
 from exist_ensemble.errors import ExistError, accessing, first_line, is_out_of_memory
-from exist_ensemble.models.fitted import Fitted, Validation
+from exist_ensemble.models.fitted import Validation
 
 VALIDATION_FILE = "validation.json"
 # Its probabilities for the rows that it held out, to which votes and thresholds are fitted.
@@ -46,17 +48,35 @@ class MemberEntry(BaseModel, frozen=True):
         return cls(path=path, kind=kind, files=files, validation=validation)
 
 
-def save_member(folder: Path, fitted: Fitted, held_out: Sequence[int]) -> None:
-    fitted.write(folder)
-    (folder / VALIDATION_FILE).write_text(fitted.validation.model_dump_json(indent=2) + "\n")
-    arrays = {"rows": np.array(held_out), "probabilities": fitted.probabilities.astype(np.float32)}
-    save_file(arrays, folder / PROBABILITIES_FILE)
+@dataclass(frozen=True)
+class HeldOutScores:
+    """What a member made of the rows that it held out."""
+
+    validation: Validation
+    rows: NDArray[np.intp]
+    probabilities: NDArray[np.floating]
+
+    @classmethod
+    def read(cls, folder: Path, entry: MemberEntry | None = None) -> "HeldOutScores":
+        with opening(folder, entry, only=(VALIDATION_FILE, PROBABILITIES_FILE)):
+            validation = Validation.model_validate_json((folder / VALIDATION_FILE).read_bytes())
+            arrays = load((folder / PROBABILITIES_FILE).read_bytes())
+            # The fine-grained task's members have no rows before format 5.
+            return cls(validation, arrays.get("rows", np.arange(0)), arrays["probabilities"])
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        (folder / VALIDATION_FILE).write_text(self.validation.model_dump_json(indent=2) + "\n")
+        arrays = {"rows": self.rows, "probabilities": self.probabilities.astype(np.float32)}
+        save_file(arrays, folder / PROBABILITIES_FILE)
 
 
 @contextmanager
-def opening(folder: Path, entry: MemberEntry | None = None) -> Iterator[None]:
+def opening(
+    folder: Path, entry: MemberEntry | None = None, only: Collection[str] = ()
+) -> Iterator[None]:
     """Check a member's files against its entry, and give a failure to read them its true cause."""
-    files = entry.files if entry else {}
+    files = {n: own for n, own in entry.files.items() if n in (only or [n])} if entry else {}
     for name, record in files.items():
         with accessing(folder / name, "read"), (folder / name).open("rb"):
             if record and record != FileRecord.of(folder / name):

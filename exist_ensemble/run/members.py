@@ -7,16 +7,17 @@ from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.models import kind_name
 from exist_ensemble.recipe import Recipe
 from exist_ensemble.recipe.sections import TaskRecipe
-from exist_ensemble.tasks import Task
+from exist_ensemble.tasks import FINEGRAINED, Task
 
 
 def build_members(recipe: Recipe, tasks: Mapping[str, Task], codes: Sequence[str]) -> list[Member]:
     """Every member for the languages with these codes. Those of one spec follow each other."""
     folds = range(1, recipe.holdout + 1) if isinstance(recipe.holdout, int) else [None]
+    refit = recipe.finegrained.retrain if FINEGRAINED in tasks else recipe.refit
     return [
-        Member(Head(tuple(tasks[name] for name in serves)), spec, settings.training, seed, fold)
-        for spec, serves, settings in _entries(recipe, codes)
-        for seed in settings.seeds
+        Member(Head(tuple(tasks[name] for name in serves)), spec, own.training, seed, fold, refit)
+        for spec, serves, own in _entries(recipe, codes)
+        for seed in own.seeds
         for fold in folds
     ]
 

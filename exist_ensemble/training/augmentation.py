@@ -1,7 +1,9 @@
 """Noisy copies of a plan's rows, which each member trains on beside their originals."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from random import Random
+from typing import Any
 
 from exist_ensemble.data.noise import with_noise
 from exist_ensemble.data.normalise import normalise
@@ -23,10 +25,16 @@ def augmented(plan: Plan) -> Plan:
                 rows.append(
                     replace(row, written=noisy, text=normalise(noisy, recipe.normalisation))
                 )
-    splits = []
-    for split in plan.splits:
-        copies = {
-            new: split.training[old] for new, old in originals.items() if old in split.training
-        }
-        splits.append(replace(split, training={**split.training, **copies}))
+
+    def copies(targets: Mapping[int, Any]) -> dict[int, Any]:
+        return {new: targets[old] for new, old in originals.items() if old in targets}
+
+    splits = [
+        replace(
+            split,
+            training={**split.training, **copies(split.training)},
+            withheld={**split.withheld, **copies({**split.validation, **split.withheld})},
+        )
+        for split in plan.splits
+    ]
     return replace(plan, rows=rows, splits=splits)

@@ -81,7 +81,8 @@ def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) ->
         **{f"members.{name}.languages": taught.languages for name in load_recipe(source).members},
     }
     recipe = load_recipe(source, inherited | dict(overrides))
-    if recipe.adaptation or recipe.extra.files or FINEGRAINED in recipe.tasks:
+    more_rows = recipe.extra.files or recipe.extra.translations
+    if recipe.adaptation or more_rows or FINEGRAINED in recipe.tasks:
         raise ExistError(
             f"A student learns from its teacher alone. Take adaptation, extra and {FINEGRAINED} "
             f"out of the recipe {source}."

@@ -2,10 +2,8 @@
 
 from itertools import takewhile
 from statistics import mean
-from typing import Any
 
 import numpy as np
-from safetensors.numpy import load
 
 from exist_ensemble.data.labels import numbered
 from exist_ensemble.ensemble.calibration import estimate, fit_rules
@@ -14,7 +12,7 @@ from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.thresholds import best_thresholds
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
-from exist_ensemble.run.member_files import PROBABILITIES_FILE, opening
+from exist_ensemble.run.member_files import HeldOutScores
 from exist_ensemble.scoring.metrics import LABEL_SET_METRICS
 from exist_ensemble.training.plan import Plan
 
@@ -32,14 +30,12 @@ def finalise(plan: Plan, folder: RunFolder) -> None:
 
 def read_held_out(plan: Plan, folder: RunFolder, names: list[str]) -> HeldOut:
     """With folds, a voter's answer for a row comes from the one member that held it out."""
-    saved = {member: _saved(folder, member) for member in plan.group.members_of(names)}
-    outputs = [
-        (m, own["rows"], own["probabilities"].astype(np.float64)) for m, own in saved.items()
-    ]
+    saved = _saved(folder, plan.group.members_of(names))
+    outputs = [(m, own.rows, own.probabilities.astype(np.float64)) for m, own in saved.items()]
     tasks, rows = [*map(plan.group.task, names)], plan.rows
     gold = {task.name: numbered(task, [row.labels[task.name] for row in rows]) for task in tasks}
     languages = np.array([row.language for row in rows])
-    held = np.unique(np.concatenate([own["rows"] for own in saved.values()]))
+    held = np.unique(np.concatenate([own.rows for own in saved.values()]))
     return HeldOut(languages, gold, voter_means(tasks, len(rows), outputs), tasks)[held]
 
 
@@ -63,11 +59,11 @@ def _thresholds(plan: Plan, folder: RunFolder) -> dict[str, object]:
     log.info(f"{plan.name}: mean of the seeds on validation, at 0.5: {', '.join(scores)}.")
     if not plan.group.recipe.finegrained.tune_thresholds:
         return {}
-    probabilities = np.mean([_saved(folder, m)["probabilities"] for m in members], axis=0)
+    probabilities = np.mean([own.probabilities for own in _saved(folder, members).values()], axis=0)
     best = best_thresholds(probabilities, np.array([*plan.splits[0].validation.values()]))
     return {"thresholds": dict(zip(plan.group.labels[plan.name], best.tolist(), strict=True))}
 
 
-def _saved(folder: RunFolder, member: Member) -> dict[str, Any]:
-    with opening(path := folder.path / member.path, folder.manifest().entry(member)):
-        return load((path / PROBABILITIES_FILE).read_bytes())
+def _saved(folder: RunFolder, members: list[Member]) -> dict[Member, HeldOutScores]:
+    manifest = folder.manifest()
+    return {m: HeldOutScores.read(folder.path / m.path, manifest.entry(m)) for m in members}

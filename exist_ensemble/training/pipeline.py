@@ -9,6 +9,8 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
+import numpy as np
+
 from exist_ensemble.cache import cache_limit, prune_cache
 from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.errors import ExistError, accessing, is_out_of_memory
@@ -19,7 +21,7 @@ from exist_ensemble.models.kind import Kind
 from exist_ensemble.processes import ProcessGroup, this_process
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
-from exist_ensemble.run.member_files import save_member
+from exist_ensemble.run.member_files import HeldOutScores
 from exist_ensemble.training.augmentation import augmented
 from exist_ensemble.training.finalise import finalise
 from exist_ensemble.training.plan import Plan
@@ -71,30 +73,53 @@ def _train_members(
     fit = kind.prepare(TrainingData(texts, unlabelled, plan.corpus, work, together))
     for split in splits:
         checkpoints = folder.checkpoints(split.member)
-        fitted = fit(split, checkpoints)
-        if plan.corpus and plan.group.recipe.finegrained.retrain:
-            fitted = _refit(fit, split, fitted, checkpoints / "all")
+        if split.member.refit:
+            scores = _first_fit(fit, split, folder, together)
+            fitted = fit(_on_all_rows(split, scores.validation.epoch), checkpoints / "all")
+        else:
+            scores = _scores(split, fitted := fit(split, checkpoints))
         if together.is_main:
-            _save(split, fitted, folder)
+            _save(split.member, fitted, scores, folder)
             if checkpoints.exists():  # a member with one epoch, or none, writes no checkpoint
                 shutil.rmtree(checkpoints)
         del fitted
         gc.collect()  # the Trainer's cycles hold the optimiser, on the device
 
 
-def _refit(fit: Fit, split: MemberSplit, first: Fitted, checkpoints: Path) -> Fitted:
-    """Weights from all the rows and the chosen number of epochs, with the first fit's scores."""
+def _first_fit(
+    fit: Fit, split: MemberSplit, folder: RunFolder, together: ProcessGroup
+) -> HeldOutScores:
+    """The scores that a refitted member keeps. An earlier command may have left them."""
+    path = folder.first_fit(split.member)
+    if not path.exists():
+        scores = _scores(split, fit(split, folder.checkpoints(split.member)))
+        if together.is_main:
+            with atomic_write(path) as draft:
+                scores.write(draft)
+        gc.collect()
+    together.gather(None)
+    return HeldOutScores.read(path)
+
+
+def _on_all_rows(split: MemberSplit, epoch: int) -> MemberSplit:
+    """`epoch` is the one that the first fit kept."""
     log.info(f"{split.member.path}: training again, on its held-out rows too.")
-    settings = {"num_train_epochs": first.validation.epoch, "metric_for_best_model": None}
-    member = replace(split.member, training=split.member.training.model_copy(update=settings))
-    whole = replace(split, member=member, training={**split.training, **split.validation})
-    return replace(first, write=fit(whole, checkpoints).write)
+    before = split.member.training
+    epochs = min(epoch, before.num_train_epochs)
+    training = before.model_copy(update={"num_train_epochs": epochs, "metric_for_best_model": None})
+    rows = {**split.training, **split.validation, **split.withheld}
+    return replace(split, member=replace(split.member, training=training), training=rows)
 
 
-def _save(split: MemberSplit, fitted: Fitted, folder: RunFolder) -> None:
-    name, kept = split.member.path, fitted.validation
+def _scores(split: MemberSplit, fitted: Fitted) -> HeldOutScores:
+    return HeldOutScores(fitted.validation, np.array(split.held_out), fitted.probabilities)
+
+
+def _save(member: Member, fitted: Fitted, scores: HeldOutScores, folder: RunFolder) -> None:
+    name, kept = member.path, scores.validation
     with atomic_write(folder.path / name, beside=folder.work / "drafts") as draft:
-        save_member(draft, fitted, split.held_out)
+        fitted.write(draft)
+        scores.write(draft)
     log.info(f"{name}: kept epoch {kept.epoch}, {kept.summary()}.")
     if kept.classes_predicted == 1:
         log.warning(

@@ -8,6 +8,7 @@ from exist_ensemble.data.labelled import Labelled, Row, read_labelled
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.translations import with_translations
 from exist_ensemble.data.unlabelled import read_corpus, shortest
 from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.models.finegrained.corpus import Corpus, read_finegrained
@@ -69,6 +70,7 @@ def plan_ensemble(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
 
 def plan_rows(data: Labelled, recipe: Recipe, tasks: list[str], posts: Path | None = None) -> Plan:
     """`posts` is the file of unlabelled ones."""
+    data = with_translations(data, recipe)
     rows, present = [*data.own, *data.extra], {row.language for row in data.own}
     for language in (each for each in recipe.languages if each not in present):
         log.warning(f"{data.path} has no {language!r} rows, so this run leaves that language out.")

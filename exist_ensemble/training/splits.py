@@ -46,10 +46,10 @@ def _split(
             f"{data.path} has too few distinct texts for {member.path}: of its {len(own)} rows, "
             f"{len(validation)} would be held out. Add rows, or change holdout or validation_share."
         )
-    training |= {number: target for number, target in targets.items() if number not in own}
-    return MemberSplit(
-        member, training, validation, [number for number in rows if number in holdout]
-    )
+    withheld = {n: target for n, target in targets.items() if data.originals.get(n) in holdout}
+    training |= {n: target for n, target in targets.items() if not (n in own or n in withheld)}
+    held_out = [number for number in rows if number in holdout]
+    return MemberSplit(member, training, validation, held_out, withheld)
 
 
 def _targets(member: Member, rows: Mapping[int, Row], soft: bool) -> dict[int, Any]:

@@ -1,5 +1,6 @@
 """Real processes, stopped and killed in the middle of a training."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from exist_ensemble import ExistError, load, train
-from exist_ensemble.models.transformer import epochs, fitting
+from exist_ensemble.models.transformer import epochs, fitting, frozen
 from tests.conftest import COMMAND, ONE_MEMBER, contents, run_process
 
 
@@ -74,6 +75,60 @@ def test_full_fine_tuning_survives_a_stop_while_it_writes(
         train(english_file, run=tmp_path / "broken", **options)
     assert not contents(tmp_path / "broken")
     assert contents(train(english_file, run=tmp_path / "broken", **options)) == contents(unbroken)
+
+
+@pytest.mark.parametrize("stop_at", [1, 8])  # in the first epoch, and after the best one
+@pytest.mark.parametrize("accumulated", [1, 2])
+def test_a_training_resumes_within_an_epoch(
+    english_file, recipe, tmp_path, monkeypatch, caplog, stop_at, accumulated
+):
+    settings = {"training.gradient_accumulation_steps": accumulated}
+    options = {"recipe": recipe, "overrides": ONE_MEMBER | settings}
+    unbroken = train(english_file, run=tmp_path / "unbroken", **options)
+    on_save, steps = epochs.BestEpoch.on_save, []
+
+    def stop(self, args, state, control, **_):
+        on_save(self, args, state, control)
+        steps.extend([state.global_step] * bool(state.epoch % 1))
+        if len(steps) == stop_at:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(epochs, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(epochs, "_STEPS_BETWEEN_CLOCK_READINGS", 2)
+        patch.setattr(epochs.BestEpoch, "on_save", stop)
+        with pytest.raises(KeyboardInterrupt):
+            train(english_file, run=tmp_path / "broken", **options)
+    with caplog.at_level("INFO"):
+        resumed = train(english_file, run=tmp_path / "broken", **options)
+    assert f"resuming after step {steps[-1]}." in caplog.text
+    assert contents(resumed, "**/*.safetensors") == contents(unbroken, "**/*.safetensors")
+    assert losses(resumed) == pytest.approx(losses(unbroken), rel=1e-5)
+
+
+def losses(run):
+    history = json.loads((run / "task1/en/seed-1/validation.json").read_text())["history"]
+    return [epoch["training_loss"] for epoch in history]
+
+
+def test_frozen_layers_resume_after_their_last_whole_shard(
+    english_file, recipe, tmp_path, monkeypatch
+):
+    options, states, sizes = {"recipe": recipe, "overrides": ONE_MEMBER}, frozen.hidden_states, []
+    monkeypatch.setattr(frozen, "_SHARD", 60)
+    unbroken = train(english_file, run=tmp_path / "unbroken", **options)
+
+    def stop(network, texts, *others):
+        sizes.append(len(texts))
+        if len(sizes) == 3:
+            raise KeyboardInterrupt
+        return states(network, texts, *others)
+
+    monkeypatch.setattr(frozen, "hidden_states", stop)
+    with pytest.raises(KeyboardInterrupt):
+        train(english_file, run=tmp_path / "broken", **options)
+    assert contents(train(english_file, run=tmp_path / "broken", **options)) == contents(unbroken)
+    assert sizes == [60, 60, 60, 60, 20]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -22,10 +22,11 @@ from exist_ensemble.models.transformer.backbone import Backbone, fresh_classifie
 from exist_ensemble.models.transformer.devices import device_for, precision
 from exist_ensemble.models.transformer.dropout import use_byte_dropout
 from exist_ensemble.models.transformer.fitting import padded_inputs
-from exist_ensemble.models.transformer.frozen import frozen_states, hidden_states
+from exist_ensemble.models.transformer.frozen import frozen_states, hidden_states, uses_int8
 from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers
 from exist_ensemble.models.transformer.storage import load_encoder, save_model
 from exist_ensemble.models.transformer.tokens import tokenise, tokeniser_of
+from exist_ensemble.progress import progress_bar
 from exist_ensemble.recipe import Hierarchy, Recipe
 from exist_ensemble.tasks import FINEGRAINED
 
@@ -48,10 +49,10 @@ class _Frozen:
 
     def __init__(self, recipe: Recipe, backbone: Backbone) -> None:
         self._recipe, self._backbone = recipe, backbone
-        self._key = backbone.fingerprint(), str(precision(recipe))
+        self._key = backbone.fingerprint(), "int8" if uses_int8(recipe) else str(precision(recipe))
 
-    def _states(self, tokens: Sequence[torch.Tensor], trained_layers: int = 0) -> torch.Tensor:
-        cache = cache_path("states", self._key, trained_layers, [ids.tolist() for ids in tokens])
+    def _states(self, tokens: Sequence[torch.Tensor], trained_layers: int) -> list[torch.Tensor]:
+        cache = cache_path("frozen", self._key, trained_layers, [ids.tolist() for ids in tokens])
         return frozen_states(self._backbone, trained_layers, tokens, self._recipe, cache)
 
 
@@ -66,7 +67,10 @@ class HierarchicalEncoding(_Frozen):
     def inputs(self, texts: Sequence[str]) -> Sequence[Sized]:
         posts, truncated = self._reader.tokenise(texts)
         log_truncated(FINEGRAINED, truncated, self._reader.limit)
-        return [each for shard in _shards(posts) for each in Features.of(shard, self._states)]
+        shards = (
+            Features.of(each, lambda t: torch.cat(self._states(t, 0))) for each in _shards(posts)
+        )
+        return [features for shard in shards for features in shard]
 
     def post_vectors(self, texts: Sequence[str]) -> torch.Tensor:
         """The mean of each post's sentence vectors. Its tokens' states are not kept."""
@@ -76,15 +80,16 @@ class HierarchicalEncoding(_Frozen):
         def write(shard: Sequence[str], draft: Path) -> None:
             posts, _ = self._reader.tokenise(shard)
             tokens = [ids for post in posts for ids in post.tokens]
-            states = hidden_states(frozen, tokens, self._reader.pad_id, dtype, shown=True)
+            states = hidden_states(frozen, tokens, self._reader.pad_id, dtype)
             sentences = means(states, torch.tensor([len(ids) for ids in tokens]))
             vectors = means(sentences, torch.tensor([len(post.tokens) for post in posts]))
             save_file({"vectors": vectors}, draft)
 
-        files = (
-            once(cache_path("vectors", self._key, self._reader.limit, shard), partial(write, shard))
-            for shard in _shards(texts)
-        )
+        with progress_bar() as bar:
+            files = [
+                once(cache_path("vectors", self._key, self._reader.limit, s), partial(write, s))
+                for s in bar.track([*_shards(texts)], description="post vectors")
+            ]
         return torch.cat([load_file(file)["vectors"] for file in files])
 
     def classifier(self, member: Member) -> Classifier:
@@ -107,13 +112,12 @@ class HierarchicalEncoding(_Frozen):
 
 class FineTunedEncoding(_Frozen):
     def inputs(self, texts: Sequence[str]) -> Sequence[Sized]:
-        tokeniser, layers = tokeniser_of(self._backbone.tokenizer), self._recipe.trained_layers
+        tokeniser = tokeniser_of(self._backbone.tokenizer, self._recipe.windows)
         tokens, truncated = tokenise(tokeniser, texts)
         log_truncated(FINEGRAINED, truncated, tokeniser.limit)
-        if not layers:
+        if not (layers := self._recipe.trained_layers):
             return tokens
-        shards = (self._states(ids, layers).split([*map(len, ids)]) for ids in _shards(tokens))
-        return [states for shard in shards for states in shard]
+        return [states for shard in _shards(tokens) for states in self._states(shard, layers)]
 
     def batch(self, posts: Any) -> dict[str, torch.Tensor]:
         return padded_inputs(self._backbone, posts)
@@ -135,8 +139,8 @@ class _PostVector(nn.Module):
         self.upper = upper
         upper.model.set_submodule(last_layer, nn.Identity())
 
-    def forward(self, inputs: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-        vectors: torch.Tensor = self.upper(inputs, attention_mask)["logits"]
+    def forward(self, **batch: torch.Tensor) -> torch.Tensor:
+        vectors: torch.Tensor = self.upper(**batch)["logits"]
         return vectors
 
 

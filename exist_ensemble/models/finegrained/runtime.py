@@ -60,7 +60,7 @@ class HierarchicalRuntime(Runtime):
 
     def batch(self, inputs: Sequence[Sentences]) -> list[Features]:
         def states(tokens: Sequence[torch.Tensor]) -> torch.Tensor:
-            return hidden_states(self._frozen, tokens, self._reader.pad_id, self._dtype, False)
+            return hidden_states(self._frozen, tokens, self._reader.pad_id, self._dtype)
 
         return on_device(self._device, self._frozen, lambda: Features.of(inputs, states))
 

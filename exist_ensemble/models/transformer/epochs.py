@@ -1,7 +1,9 @@
-"""What happens at the end of an epoch: keep the best weights, and leave a way to resume."""
+"""Keep the best epoch's weights, and leave a way to resume."""
 
 import shutil
+import time
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -15,20 +17,22 @@ from exist_ensemble.processes import ProcessGroup
 
 _WHOLE = "whole-"
 _BEST = "best.safetensors"
+_SECONDS_BETWEEN_CHECKPOINTS = 300
+_STEPS_BETWEEN_CLOCK_READINGS = 5  # at which the processes have to agree
 
 
 def history(state: TrainerState) -> list[Epoch]:
     """The epochs so far, from the log that the Trainer keeps in its checkpoints."""
-    losses = [entry["loss"] for entry in state.log_history if "loss" in entry]
-    scores = [
-        {key.removeprefix("eval_"): value for key, value in entry.items()}
-        for entry in state.log_history
-        if "eval_loss" in entry
-    ]
-    return [
-        Epoch.model_validate({**score, "epoch": number, "training_loss": loss})
-        for number, (loss, score) in enumerate(zip(losses, scores, strict=True), start=1)
-    ]
+    epochs, losses, step = list[Epoch](), list[tuple[float, int]](), 0
+    for entry in state.log_history:
+        if "loss" in entry:  # the mean since the last checkpoint
+            losses.append((entry["loss"], entry["step"] - step))
+            step = entry["step"]
+        elif "eval_loss" in entry:
+            scores = {key.removeprefix("eval_"): value for key, value in entry.items()}
+            loss, losses = fmean(*zip(*losses, strict=True)), []
+            epochs.append(Epoch(**scores | {"epoch": len(epochs) + 1, "training_loss": loss}))
+    return epochs
 
 
 class BestEpoch(TrainerCallback):
@@ -47,7 +51,7 @@ class BestEpoch(TrainerCallback):
             key=lambda path: int(path.name.removeprefix(_WHOLE)),
             default=None,
         )
-        self.weights = {}
+        self.weights, self._saved_at = {}, time.monotonic()
         if self.resume_from:
             best = self.resume_from / _BEST
             # Read, not mapped: Windows cannot delete a file that is mapped.
@@ -59,9 +63,16 @@ class BestEpoch(TrainerCallback):
         field = "subset_accuracy" if getattr(epochs[0], field) is None else field  # of label sets
         return max(epochs, key=lambda epoch: (getattr(epoch, field), -epoch.loss))
 
-    def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+    def on_step_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         if args.device.type == "mps":  # whose random state the Trainer's checkpoints leave out
             torch.mps.manual_seed(args.seed << 32 | state.global_step)
+
+    def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
+        is_last = control.should_training_stop or not (state.epoch or 0) % 1
+        if not (is_last or state.global_step % _STEPS_BETWEEN_CLOCK_READINGS):
+            is_due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
+            # Checkpoints hold the log, but not the loss that has added up since its last entry.
+            control.should_log = control.should_save = self._group.gather(is_due)[0]
 
     def on_epoch_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         control.should_save = not control.should_training_stop  # nothing resumes after the last
@@ -73,10 +84,11 @@ class BestEpoch(TrainerCallback):
 
     def on_save(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         self._group.gather(None)
+        self._saved_at = time.monotonic()
         if not self._group.is_main:
             return
         written = self._folder / f"checkpoint-{state.global_step}"
-        if not self._latest_is_best(state):
+        if self.weights and ((state.epoch or 0) % 1 or not self._latest_is_best(state)):
             save_file(self.weights, written / _BEST)
         follow_umask(written)
         whole = written.rename(self._folder / f"{_WHOLE}{state.global_step}")

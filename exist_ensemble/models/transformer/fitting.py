@@ -23,12 +23,13 @@ from exist_ensemble.models.transformer.layers import TrainableLayers
 from exist_ensemble.models.transformer.storage import save_model
 from exist_ensemble.models.transformer.tokens import outputs_for, pad, tokeniser_of
 from exist_ensemble.models.transformer.trainer import Examples, Settings, train_network
+from exist_ensemble.models.windows import in_windows
 from exist_ensemble.recipe import Recipe
 
 
 def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: TrainingData) -> Fit:
     backbone, device = adapted(backbone, spec, recipe, data), device_for(recipe)
-    tokeniser = tokeniser_of(backbone.tokenizer)
+    tokeniser = tokeniser_of(backbone.tokenizer, recipe.windows)
     tokenised = partial(_tokenise, tokeniser, list(data.texts.values()))
     saved = once(data.work / "tokens" / f"{spec.name}.arrow", tokenised)
     table = Dataset.from_file(str(saved), in_memory=True)
@@ -36,9 +37,8 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
         log_truncated(spec.name, sum(table["truncated"]), tokeniser.limit)
     texts = [torch.tensor(ids) for ids in table[:]["input_ids"]]
     if spec.trained_layers:
-        cache = data.work / "frozen" / f"{spec.name}.safetensors"
-        states = frozen_states(backbone, spec.trained_layers, texts, recipe, cache)
-        texts = list(states.split([len(ids) for ids in texts]))
+        cache = data.work / "frozen" / spec.name
+        texts = frozen_states(backbone, spec.trained_layers, texts, recipe, cache)
     inputs = dict(zip(data.texts, texts, strict=True))
 
     def fit(split: MemberSplit, checkpoints: Path) -> Fitted:
@@ -71,7 +71,11 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
 def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
     """`TrainableLayers`' arguments for token ids, or for the frozen layers' states."""
     padding = 0 if texts[0].is_floating_point() else backbone.tokenizer.pad_token_id
-    return dict(zip(("inputs", "attention_mask"), pad(texts, padding), strict=True))
+    windows, weights = in_windows(texts, backbone.tokenizer.model_max_length)
+    batch = dict(zip(("inputs", "attention_mask"), pad(windows, padding), strict=True))
+    if len(windows) > len(texts):
+        batch["window_weights"] = torch.from_numpy(weights)
+    return batch
 
 
 def _tokenise(tokeniser: Tokeniser, texts: list[str], path: Path) -> None:

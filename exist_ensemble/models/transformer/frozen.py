@@ -1,6 +1,7 @@
 """The frozen layers' output, computed once for all the members that stand on them."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -10,29 +11,53 @@ from exist_ensemble.cache import once
 from exist_ensemble.models.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.models.transformer.backbone import Backbone
 from exist_ensemble.models.transformer.devices import autocast, device_for, precision
+from exist_ensemble.models.transformer.int8 import quantise
 from exist_ensemble.models.transformer.layers import FrozenLayers
 from exist_ensemble.models.transformer.storage import load_encoder
 from exist_ensemble.models.transformer.tokens import pad
+from exist_ensemble.models.windows import in_windows
 from exist_ensemble.processes import this_process
 from exist_ensemble.progress import log, progress_bar
 from exist_ensemble.recipe import Recipe
 
+_SHARD = 1024  # texts that are computed and stored together, and so the most that a kill loses
+
 
 def frozen_states(
-    backbone: Backbone, layers: int, tokens: Sequence[torch.Tensor], recipe: Recipe, cache: Path
-) -> torch.Tensor:
-    """The states below the top `layers`, end to end. `cache` carries them to other commands."""
+    backbone: Backbone, layers: int, texts: Sequence[torch.Tensor], recipe: Recipe, cache: Path
+) -> list[torch.Tensor]:
+    """Each text's states below the top `layers`. The folder `cache` keeps them."""
+    tokenizer, dtype = backbone.tokenizer, precision(recipe)
 
-    def write(draft: Path) -> None:
-        log.info(f"Computing the frozen layers for {len(tokens):,} texts.")
+    @functools.cache
+    def network() -> FrozenLayers:
+        log.info(f"Computing the frozen layers for {len(texts):,} texts.")
         frozen = FrozenLayers(load_encoder(backbone.folder, **backbone.options), layers)
-        frozen.to(device_for(recipe))
-        padding, shown = backbone.tokenizer.pad_token_id, this_process().is_main
-        save_file(
-            {"states": hidden_states(frozen, tokens, padding, precision(recipe), shown)}, draft
-        )
+        if uses_int8(recipe):
+            quantise(frozen)
+        return frozen.to(device_for(recipe))
 
-    return load_file(once(cache, write))["states"]
+    def write(rows: list[int], draft: Path) -> None:
+        windows, _ = in_windows([texts[row] for row in rows], tokenizer.model_max_length)
+        advance = functools.partial(bar.advance, progress)
+        states = hidden_states(network(), windows, tokenizer.pad_token_id, dtype, advance)
+        save_file({"states": states}, draft)
+
+    order, found = sorted(range(len(texts)), key=lambda row: -len(texts[row])), {}
+    with progress_bar(this_process().is_main) as bar:
+        progress = bar.add_task("frozen layers", total=sum(map(len, texts)))
+        for start in range(0, len(texts), _SHARD):
+            rows = order[start : start + _SHARD]
+            file = once(cache / f"{start}.safetensors", functools.partial(write, rows))
+            states = load_file(file)["states"].split([len(texts[row]) for row in rows])
+            found.update(zip(rows, states, strict=True))
+            bar.update(progress, completed=sum(map(len, found.values())))
+    return [found[row] for row in range(len(texts))]
+
+
+def uses_int8(recipe: Recipe) -> bool:
+    is_slow = device_for(recipe).type == "cpu" and precision(recipe) == torch.float32
+    return recipe.int8_frozen_layers and is_slow
 
 
 @torch.no_grad()
@@ -41,16 +66,17 @@ def hidden_states(
     tokens: Sequence[torch.Tensor],
     pad_id: int,
     dtype: torch.dtype,
-    shown: bool,
+    advance: Callable[[int], object] = lambda _: None,
 ) -> torch.Tensor:
+    """End to end. `advance` is told how many tokens each batch had."""
     device, lengths = frozen.encoder.device, [len(text) for text in tokens]
     states = torch.empty(sum(lengths), frozen.encoder.config.hidden_size, dtype=dtype)
     slots = states.split(lengths)
-    batches = list(inference_batches(tokens, TOKENS_PER_BATCH[device.type]))
-    with progress_bar(shown) as bar, autocast(device, dtype):
-        for rows in bar.track(batches, description="frozen layers"):
+    with autocast(device, dtype):
+        for rows in inference_batches(tokens, TOKENS_PER_BATCH[device.type]):
             ids, mask = pad([tokens[row] for row in rows], pad_id)
             outputs = frozen(ids.to(device), mask.to(device)).cpu()
             for row, output in zip(rows, outputs, strict=True):
                 slots[row].copy_(output[: lengths[row]])
+            advance(sum(lengths[row] for row in rows))
     return states

@@ -14,6 +14,7 @@ from exist_ensemble.models.tokeniser import TOKENISER_FILES
 from exist_ensemble.models.transformer.backbone import Backbone, open_backbone
 from exist_ensemble.models.transformer.runtime import TransformerRuntime, load_member
 from exist_ensemble.models.transformer.storage import WEIGHTS_FILE
+from exist_ensemble.models.windows import windowed
 
 
 class Transformer(Kind):
@@ -36,7 +37,7 @@ class Transformer(Kind):
         return prepare(self.spec, self.recipe, self.backbone, data)
 
     def runtime(self, members: Sequence[Member]) -> Runtime:
-        return TransformerRuntime(members, self.recipe)
+        return windowed(TransformerRuntime(members, self.recipe), self.recipe.windows)
 
     def export(self, member: Member, source: Path, folder: Path, is_first: bool) -> str:
         from exist_ensemble.models.transformer.quantisation import save_graphs

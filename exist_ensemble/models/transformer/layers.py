@@ -83,13 +83,19 @@ class TrainableLayers(nn.Module):
                 last.register_forward_pre_hook(_first_token)
 
     def forward(
-        self, inputs: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor | None = None
+        self,
+        inputs: torch.Tensor,
+        attention_mask: torch.Tensor,
+        labels: torch.Tensor | None = None,
+        window_weights: torch.Tensor | None = None,
     ) -> dict[str, torch.Tensor]:
         is_states = inputs.is_floating_point()
         given = (
             {"inputs_embeds": inputs.to(self.model.dtype)} if is_states else {"input_ids": inputs}
         )
         logits = self.model(**given, attention_mask=attention_mask).logits.float()
+        if window_weights is not None:  # a matrix product would be rounded to bf16
+            logits = (window_weights[:, :, None] * logits).sum(dim=1)
         if labels is None:
             return {"logits": logits}
         if labels.is_floating_point():

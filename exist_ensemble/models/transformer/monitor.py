@@ -23,7 +23,9 @@ class Monitor(TrainerCallback):
         self._start, self._first_step = time.monotonic(), state.global_step
         self._bar.reset(self._task, total=state.max_steps, completed=state.global_step)
         if state.global_step and state.is_world_process_zero:
-            log.info(f"{self._name}: resuming after epoch {len(history(state))}.")
+            is_within, done = (state.epoch or 0) % 1, len(history(state))
+            place = f"step {state.global_step}" if is_within else f"epoch {done}"
+            log.info(f"{self._name}: resuming after {place}.")
 
     def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         self._bar.update(self._task, description=self._title(len(history(state)) + 1, state))

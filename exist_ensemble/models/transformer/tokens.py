@@ -14,11 +14,10 @@ from exist_ensemble.models.tokeniser import Tokeniser
 Text = TypeVar("Text", bound=Sized)
 
 
-def tokeniser_of(tokenizer: PreTrainedTokenizerBase) -> Tokeniser:
+def tokeniser_of(tokenizer: PreTrainedTokenizerBase, windows: int = 1) -> Tokeniser:
     length, side = tokenizer.model_max_length, tokenizer.truncation_side
-    return Tokeniser(
-        tokenizer.backend_tokenizer, length, side, tokenizer.pad_token, tokenizer.unk_token
-    )
+    special = tokenizer.pad_token, tokenizer.unk_token
+    return Tokeniser(tokenizer.backend_tokenizer, length, side, *special, windows)
 
 
 def tokenise(tokeniser: Tokeniser, texts: Sequence[str]) -> tuple[list[torch.Tensor], int]:

@@ -120,7 +120,7 @@ class _EpochLoader(DataLoader[Any]):
     batch_sampler: TrainingBatches
 
     def set_epoch(self, epoch: int) -> None:
-        self.batch_sampler.epoch = epoch
+        self.batch_sampler.set_epoch(epoch)
 
 
 class _OneDeviceArguments(TrainingArguments):
