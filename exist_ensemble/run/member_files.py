@@ -67,8 +67,8 @@ class HeldOutScores:
     def write(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         (folder / VALIDATION_FILE).write_text(self.validation.model_dump_json(indent=2) + "\n")
-        arrays = {"rows": self.rows, "probabilities": self.probabilities.astype(np.float32)}
-        save_file(arrays, folder / PROBABILITIES_FILE)
+        probabilities = self.probabilities.astype(np.float32)
+        save_file({"rows": self.rows, "probabilities": probabilities}, folder / PROBABILITIES_FILE)
 
 
 @contextmanager

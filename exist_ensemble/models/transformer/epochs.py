@@ -23,15 +23,16 @@ _STEPS_BETWEEN_CLOCK_READINGS = 5  # at which the processes have to agree
 
 def history(state: TrainerState) -> list[Epoch]:
     """The epochs so far, from the log that the Trainer keeps in its checkpoints."""
-    epochs, losses, step = list[Epoch](), list[tuple[float, int]](), 0
+    epochs, losses, step = list[Epoch](), list[tuple[float, float]](), 0.0
     for entry in state.log_history:
         if "loss" in entry:  # the mean since the last checkpoint
             losses.append((entry["loss"], entry["step"] - step))
             step = entry["step"]
         elif "eval_loss" in entry:
             scores = {key.removeprefix("eval_"): value for key, value in entry.items()}
-            loss, losses = fmean(*zip(*losses, strict=True)), []
-            epochs.append(Epoch(**scores | {"epoch": len(epochs) + 1, "training_loss": loss}))
+            scores |= {"epoch": len(epochs) + 1, "training_loss": fmean(*zip(*losses, strict=True))}
+            epochs.append(Epoch.model_validate(scores))
+            losses.clear()
     return epochs
 
 

@@ -43,7 +43,8 @@ def frozen_states(
         states = hidden_states(network(), windows, tokenizer.pad_token_id, dtype, advance)
         save_file({"states": states}, draft)
 
-    order, found = sorted(range(len(texts)), key=lambda row: -len(texts[row])), {}
+    order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
+    found: dict[int, torch.Tensor] = {}
     with progress_bar(this_process().is_main) as bar:
         progress = bar.add_task("frozen layers", total=sum(map(len, texts)))
         for start in range(0, len(texts), _SHARD):
