@@ -1,6 +1,6 @@
 """Label sets and their hierarchy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,29 @@ LATER_TASKS = _by_name(
     Task("task2", ("DIRECT", "REPORTED", "JUDGEMENTAL"), _YES),
     Task("task3", tuple(map(str.upper, _CATEGORIES)), _YES, multi_label=True),
 )
-EDITIONS = {2021: TASKS, 2022: TASKS, 2023: LATER_TASKS, 2024: LATER_TASKS, 2025: LATER_TASKS}
+"""Those on tweets from 2023 on."""
+_WITHOUT_REPORTED = LATER_TASKS | {
+    "task2": replace(LATER_TASKS["task2"], classes=("DIRECT", "JUDGEMENTAL"))
+}
+EDITIONS = dict.fromkeys((2021, 2022), TASKS) | dict.fromkeys(range(2023, 2027), LATER_TASKS)
+
+TWEETS, MEMES, VIDEOS = "tweets", "memes", "videos"
+MEDIA = {TWEETS: range(2021, 2026), MEMES: range(2024, 2027), VIDEOS: range(2025, 2027)}
+"""In the organisers' order, with the editions that have each."""
 
 FINEGRAINED = "finegrained"  # in no edition, because its recipe or its data sets its labels
 ENSEMBLE = "ensemble"
 GROUPS = (ENSEMBLE, FINEGRAINED)
 """A run's groups of tasks that are trained together, each from its own recipe and data."""
+
+
+def tasks_on(medium: str, year: int = 2025) -> dict[str, Task]:
+    return EDITIONS[year] if medium == TWEETS else _WITHOUT_REPORTED
+
+
+def is_ranked_by_icm(task: Task) -> bool:
+    """Whether it is one of EXIST's from 2023 on."""
+    return task in (*LATER_TASKS.values(), *_WITHOUT_REPORTED.values())
 
 
 def group_of(task: str) -> str:

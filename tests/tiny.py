@@ -119,6 +119,26 @@ def annotated_tweets(per_language, seed=0, key="labels_task{}"):
     return tweets
 
 
+def annotated_media(per_language, medium="videos", seed=0, key=None, first_id=0):
+    """A woman and a man follow the keyword, and another man always says NO."""
+    key = key or {"memes": "labels_task2_{}", "videos": "labels_task3_{}"}[medium]
+    items = {}
+    for number, tweet in enumerate(annotated_tweets(per_language, seed).values(), first_id + 1):
+        answers = [tweet[f"labels_task{n}"][3:] for n in "123"]
+        answers[1] = [each.replace("REPORTED", "DIRECT") for each in answers[1]]
+        if medium == "memes":
+            answers = [2 * each for each in answers]
+        items[str(number)] = {
+            "id_EXIST": str(number),
+            "lang": tweet["lang"],
+            "text": tweet["tweet"],
+            medium[:-1]: f"{number}.file",
+            "gender_annotators": ["F", "M", "M"] * (len(answers[0]) // 3),
+            **{key.format(n, n + 3): each for n, each in enumerate(answers, start=1)},
+        }
+    return items
+
+
 def write_json(path, content):
     path.write_text(json.dumps(content))
     return path

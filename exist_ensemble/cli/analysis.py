@@ -8,6 +8,7 @@ import typer
 
 import exist_ensemble
 from exist_ensemble.cli.options import (
+    Annotators,
     Columns,
     Labels,
     NoHeader,
@@ -37,7 +38,8 @@ def evaluate(
         bool, typer.Option("--breakdown", help="Add the scores by language and class to --json.")
     ] = False,
     against: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Compare with these other predictions.")
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Compare with these other predictions."),
     ] = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="The recipe that declares the tasks.")
@@ -50,17 +52,20 @@ def evaluate(
     no_header: NoHeader = False,
     quotes: Quotes = None,
     labels: Labels = None,
+    annotators: Annotators = None,
 ) -> None:
     """Score predictions against gold labels, matching rows by id."""
+    if against and against[1:]:
+        raise ExistError("--against takes one set of predictions. To rank more runs, use compare.")
     if gold is None:
         log.warning(SAMPLE_NOTICE)
         gold = sample_test(task_tables(predictions, run_number=run_number))
-    layout = layout_of(columns, where, no_header, quotes, labels)
+    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
     scores = exist_ensemble.evaluate(
         predictions,
         gold,
         breakdown=breakdown or not as_json,
-        against=against,
+        against=against[0] if against else None,
         recipe=recipe,
         columns=layout.columns,
         where=layout.where,
@@ -68,6 +73,7 @@ def evaluate(
         label_map=layout.label_map,
         header=layout.header,
         quotes=layout.quotes,
+        annotators=layout.annotators,
     )
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -95,6 +101,7 @@ def report(
     no_header: NoHeader = False,
     quotes: Quotes = None,
     labels: Labels = None,
+    annotators: Annotators = None,
 ) -> None:
     """Write one page on what a run learned and where it fails."""
     from exist_ensemble.report.page import write_report
@@ -102,6 +109,6 @@ def report(
     golds = [path.expanduser() for path in gold or ()]
     if not (run or golds):  # the sample has EXIST's labels
         raise ExistError("Give --gold a file of posts with a 'sexist' column of yes and no.")
-    layout = layout_of(columns, where, no_header, quotes, labels)
+    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
     written = write_report((run or READY).expanduser(), golds, out.expanduser(), layout)
     print(*written, sep="\n")

@@ -49,6 +49,13 @@ Labels = Annotated[
         "--label", metavar="TASK.VALUE=LABEL", help="What a file's own label means. Repeatable."
     ),
 ]
+Annotators = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="TRAIT=VALUE",
+        help="Take the labels from these annotators alone, as in gender=F. Repeatable.",
+    ),
+]
 
 
 def overrides_of(settings: list[str] | None) -> dict[str, Any]:
@@ -63,10 +70,10 @@ def layout_of(
     no_header: bool = False,
     quotes: bool | None = None,
     labels: list[str] | None = None,
+    annotators: list[str] | None = None,
 ) -> Layout:
-    rows: dict[str, list[str]] = {}
-    for name, value in _pairs("--where", "NAME=VALUE, as in split=test", where):
-        rows.setdefault(name, []).append(value)
+    rows = _values("--where", "NAME=VALUE, as in split=test", where)
+    group = _values("--annotators", "TRAIT=VALUE, as in gender=F", annotators)
     label_map: dict[str, dict[str, str]] = {}
     for key, label in _pairs("--label", form := "TASK.VALUE=LABEL, as in task1.2=sexist", labels):
         task, dot, value = key.partition(".")
@@ -74,7 +81,14 @@ def layout_of(
             raise ExistError(f"--label expects {form}; found '{key}={label}'.")
         label_map.setdefault(task, {})[value] = label
     named = dict(_pairs("--column", "ROLE=NAME, as in text=Body", columns))
-    return Layout(named, rows, {}, label_map, not no_header, quotes)
+    return Layout(named, rows, {}, label_map, not no_header, quotes, annotators=group)
+
+
+def _values(option: str, form: str, given: list[str] | None) -> dict[str, list[str]]:
+    values: dict[str, list[str]] = {}
+    for name, value in _pairs(option, form, given):
+        values.setdefault(name, []).append(value)
+    return values
 
 
 def _pairs(option: str, form: str, given: list[str] | None) -> Iterator[tuple[str, str]]:

@@ -7,6 +7,7 @@ import typer
 
 import exist_ensemble
 from exist_ensemble.cli.options import (
+    Annotators,
     Columns,
     File,
     Labels,
@@ -56,6 +57,7 @@ def train(
     no_header: NoHeader = False,
     quotes: Quotes = None,
     labels: Labels = None,
+    annotators: Annotators = None,
     unlabelled: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Posts for adaptation and auxiliary tasks.")
     ] = None,
@@ -67,7 +69,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
-    layout = layout_of(columns, where, no_header, quotes, labels)
+    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
     if source:
         others = recipe or task or settings or overwrite or gold or unlabelled or negatives
         if not file or others or validation:
@@ -83,6 +85,7 @@ def train(
         overrides={f"columns.{role}": name for role, name in layout.columns.items()}
         | {f"label_map.{task}": values for task, values in layout.label_map.items()}
         | {key: value for key, value in given.items() if value is not None}
+        | {f"annotators.{trait}": values for trait, values in layout.annotators.items()}
         | overrides_of(settings),
         overwrite=overwrite,
         unlabelled=unlabelled,

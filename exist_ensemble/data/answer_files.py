@@ -8,41 +8,58 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import AS_FOUND, Layout
 from exist_ensemble.data.delimited import open_fixed
+from exist_ensemble.data.editions import named_task
 from exist_ensemble.data.json_files import open_document
 from exist_ensemble.data.records import Record, Table
 from exist_ensemble.data.rows import table_of
 from exist_ensemble.data.shards import tables_in
+from exist_ensemble.data.table import Source, open_table, path_of
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.reading import InputFile
-from exist_ensemble.tasks import FINEGRAINED
+from exist_ensemble.tasks import FINEGRAINED, TWEETS
 
-SUBMITTED = re.compile(rf"(task[123]|{FINEGRAINED})_.+_(\d+)")
-_GOLD = re.compile(r"(.*task[123].*gold.*|task[123]_.+_\d+)\.json", re.IGNORECASE)
+SUBMITTED = re.compile(rf"(task[1-6]|{FINEGRAINED})_.+_(\d+)")
+_GOLD = re.compile(r"(.*task[1-6].*gold.*|task[1-6]_.+_\d+)\.json", re.IGNORECASE)
 
 
 def is_answer_files(path: Path) -> bool:
     """Not a folder or zip that holds only other tables."""
     with accessing(path, "read"):
         if path.suffix.lower() == ".zip" and is_zipfile(path):
-            with ZipFile(path) as zipped:
-                return any(_is_answer_file(Path(name)) for name in zipped.namelist())
+            return any(map(_is_answer_file, _inside(path)))
         if path.is_dir():
-            return any(map(_is_answer_file, path.rglob("*"))) or not tables_in(path)[0]
+            return any(map(_is_answer_file, _inside(path))) or not tables_in(path)[0]
     return bool(SUBMITTED.fullmatch(path.name))
 
 
+def edition_of(source: Source) -> tuple[int | None, str]:
+    """A year from 2023 on and a medium, as far as a file of posts or of golds shows them."""
+    if not (path := path_of(source)):
+        return None, ""
+    if is_answer_files(path):
+        with accessing(path, "read"):
+            media = {named_task(file)[1] for file in _inside(path) if _is_answer_file(file)}
+        return None, media.pop() if len(media) == 1 else ""
+    if InputFile(path).suffix != ".json":
+        return None, ""
+    table = open_table(path, ())
+    return table.edition, table.medium
+
+
 def read_answer_files(
-    path: Path, ids: Collection[str] | None = None, run_number: int | None = None
+    path: Path, ids: Collection[str] | None = None, run_number: int | None = None, medium: str = ""
 ) -> dict[str, Table]:
     """Each task's table from one file, a folder that holds them at any depth, or its zip.
 
     A folder may hold the golds of several splits. Only the files with some of the `ids` are read.
+    It may hold several media too, of which only this `medium` is read.
     """
 
     def chosen(paths: Iterable[Path]) -> list[Path]:
-        files = filter(_is_answer_file, paths)
+        files = [*filter(_is_answer_file, paths)]
+        files = [p for p in files if (named_task(p)[1] or TWEETS) == medium] or files
         return sorted(p for p in files if not run_number or p.stem.endswith(f"_{run_number}"))
 
     if path.suffix.lower() != ".zip":
@@ -57,8 +74,9 @@ def read_answer_files(
         raise ExistError(f"{path} is not a zip file. Give the submission's folder.") from error
 
 
-def with_golds(posts: Table, golds: Sequence[Path]) -> Table:
-    """The posts with their labels from separate files."""
+def with_golds(posts: Table, golds: Sequence[Path], layout: Layout = AS_FOUND) -> Table:
+    """The posts, which were read with this `layout`, with their labels from separate files."""
+    check_no_group(golds[0], layout)
     ids = posts.ids()
     tables = [table for path in golds for table in read_answer_files(path, {*ids}).values()]
     added: dict[str, dict[str, str]] = defaultdict(dict)
@@ -76,7 +94,24 @@ def with_golds(posts: Table, golds: Sequence[Path]) -> Table:
     blank = dict.fromkeys([*replaced, *new], "")
     records = [record.with_cells(blank | added[id_]) for id_, record in posts.identified()]
     columns = [*(name for name in posts.columns if name not in (*replaced, *new)), *new]
-    return replace(posts, columns=columns, records=records, edition=tables[0].edition)
+    edition, medium = tables[0].edition, posts.medium or tables[0].medium
+    return replace(posts, columns=columns, records=records, edition=edition, medium=medium)
+
+
+def check_no_group(golds: Path, layout: Layout) -> None:
+    if layout.annotators:
+        raise ExistError(
+            f"{golds} has the golds of all the annotators, so no group of them can be chosen. "
+            "Give the organisers' labelled JSON alone."
+        )
+
+
+def _inside(path: Path) -> list[Path]:
+    """The files of a folder or a zip, or else the file itself."""
+    if path.suffix.lower() == ".zip":
+        with ZipFile(path) as zipped:
+            return [*map(Path, zipped.namelist())]
+    return [*path.rglob("*")] if path.is_dir() else [path]
 
 
 def _is_answer_file(path: Path) -> bool:
@@ -124,7 +159,7 @@ def _merged(source: Path, first: Table, second: Table) -> Table:
         table.count_rows()
         for id_, record in table.identified():
             records[id_] = records.get(id_, record).with_cells(record.cells)
-    return Table(source, columns, list(records.values()), first.edition)
+    return Table(source, columns, list(records.values()), first.edition, medium=first.medium)
 
 
 def _labels(columns: Iterable[str] | Mapping[str, str]) -> list[str]:

@@ -49,12 +49,15 @@ class Layout:
     """Whether a faulty row is passed on with its fault, and not refused."""
     exports: bool = True
     """False for a file of answers, in which an export's keys are only kept columns."""
+    annotators: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The labels are those of the annotators who have one of these values for each trait."""
 
     @classmethod
     def of_training(cls, recipe: Recipe) -> "Layout":
         """A position, or no column at all, cannot be looked for as a usual header is."""
         fixed = {role: n for role, n in recipe.columns.items() if not n or n.isdecimal()}
         layout = cls(fixed, recipe.where, header=recipe.header, quotes=recipe.quotes)
+        layout = replace(layout, annotators=recipe.annotators)
         return layout.under(recipe.columns, recipe.label_map)
 
     @classmethod

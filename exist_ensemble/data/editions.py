@@ -1,4 +1,4 @@
-"""The JSON of EXIST 2023 to 2025: tweets, gold files and submissions.
+"""The JSON of EXIST from 2023 on: tweets, memes and videos, gold files and submissions.
 
 Each becomes rows whose `<task>` cells hold hard labels and `<task>_scores` cells soft ones.
 """
@@ -9,56 +9,76 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.annotations import answers_of, hard_gold, soft_gold
+from exist_ensemble.data.annotations import answers_in, gold_cells, label_keys
 from exist_ensemble.errors import ExistError
-from exist_ensemble.tasks import LATER_TASKS
+from exist_ensemble.tasks import LATER_TASKS, MEDIA, MEMES, TWEETS, VIDEOS
 
 Row = Mapping[str, Any]
 
-_YEAR = re.compile(r"exist[ _-]?(202[345])", re.IGNORECASE)
-# 2025 numbers the tweet tasks 1_1 to 1_3. In "task1_2_1" from 2023, the 2 is a team's name.
-_TASK = re.compile(r"task(?:1_([123])_(?=hard|soft|gold)|([123]))", re.IGNORECASE)
+_YEAR = re.compile(r"exist[ _-]?(202[3-6])", re.IGNORECASE)
+# From 2025 the medium's number comes first. In "task1_2_1" from 2023, the 2 is a team's name.
+_TASK = re.compile(r"task(?:([123])_([123])_(?=hard|soft|gold)|([1-6]))", re.IGNORECASE)
 _ANSWER_KEYS = {"value", "hard_label", "soft_label"}
+_OWN_KEYS = {VIDEOS: ("video", "path_video"), MEMES: ("meme", "path_memes"), TWEETS: ("tweet",)}
 
 
-def in_edition(path: Path, rows: list[Row]) -> tuple[list[Row], int | None]:
-    """The rows and their year. Those of any other file stay as they are, and have none."""
+def in_edition(path: Path, rows: list[Row]) -> tuple[list[Row], int | None, str]:
+    """The rows, their year and any medium that they show. Other files' rows stay as they are."""
     keys = {key for row in rows for key in row}
     named = _YEAR.search(f"{rows[0].get('test_case') if rows else ''} {path.name}")
     edition = int(named[1]) if named else None
     if "id_EXIST" in keys:
-        return [_tweet(path, row) for row in rows], _edition_of_tweets(keys, edition)
+        medium = _medium_of_posts(path, keys)
+        posts = [_post(path, row, medium or TWEETS) for row in rows]
+        return posts, _edition_of_posts(keys, medium or TWEETS, edition), medium
     if "id" in keys and keys & _ANSWER_KEYS and keys <= {"id", "test_case", *_ANSWER_KEYS}:
         task = _task(path, rows)
-        return [_answer(task, row) for row in rows], edition or 2023
-    return rows, None
+        return [_answer(task, row) for row in rows], edition or 2023, named_task(path)[1]
+    return rows, None, ""
 
 
-def _edition_of_tweets(keys: Collection[str], named: int | None) -> int:
-    """The editions share their tweets, so only a labelled file's keys tell them apart."""
-    if "labels_task1_1" in keys:
+def named_task(path: Path) -> tuple[str, str]:
+    """The task and the medium that the name of a gold file or submission shows, if it does."""
+    if not (named := _TASK.search(path.name)):
+        return "", ""
+    if named[1]:
+        return f"task{named[2]}", [*MEDIA][int(named[1]) - 1]
+    place, number = divmod(int(named[3]) - 1, 3)
+    return f"task{number + 1}", MEMES if place else ""
+
+
+def _medium_of_posts(path: Path, keys: Collection[str]) -> str:
+    labelled = [
+        medium
+        for medium in MEDIA
+        if any(key in keys for name in LATER_TASKS for key in label_keys(name, medium))
+    ]
+    if len(labelled) > 1:
+        raise ExistError(
+            f"{path} has the labels of {' and '.join(labelled)}, which are separate tasks. Keep "
+            "each in its own file, and name any to learn from as well in extra.files."
+        )
+    shown = (medium for medium, own in _OWN_KEYS.items() if any(key in keys for key in own))
+    return next(iter(labelled or shown), "")
+
+
+def _edition_of_posts(keys: Collection[str], medium: str, named: int | None) -> int:
+    """The editions share their posts, so only some keys tell them apart."""
+    if medium != TWEETS and (named == 2026 or "sensorial" in keys):
+        return 2026
+    *earlier, latest = label_keys("task1", medium)
+    if latest in keys:
         return 2025
-    if named or "labels_task1" not in keys:
-        return named or 2025
-    return 2024 if "ethnicities_annotators" in keys else 2023
+    if named or not any(key in keys for key in earlier):
+        return min(named or 2025, 2025)
+    return 2024 if medium == MEMES or "ethnicities_annotators" in keys else 2023
 
 
-def _tweet(path: Path, row: Row) -> Row:
-    raw = {
-        name: row[key]
-        for name in LATER_TASKS
-        for key in (f"labels_{name}", f"labels_task1_{name[-1]}")
-        if key in row
-    }
+def _post(path: Path, row: Row, medium: str) -> Row:
     try:
-        answers = {name: answers_of(LATER_TASKS[name], raw[name]) for name in raw}
+        return {**row, **gold_cells(answers_in(row, medium), medium)}
     except ValueError as error:
         raise ExistError(f"{path}, id {row.get('id_EXIST')}: {error}") from error
-    golds: dict[str, object] = {}
-    for name in answers if "task1" in answers else ():
-        golds[name] = hard_gold(name, answers)
-        golds[f"{name}_scores"] = soft_gold(LATER_TASKS[name], answers[name]) or None
-    return {**row, **golds}
 
 
 def _answer(task: str, row: Row) -> Row:
@@ -73,6 +93,6 @@ def _task(path: Path, rows: list[Row]) -> str:
     for task in reversed(LATER_TASKS.values()):
         if any(f'"{label}"' in text for label in task.labels[1:]):
             return task.name
-    if not (named := _TASK.search(path.name)):
+    if not (name := named_task(path)[0]):
         raise ExistError(f"{path} does not show its task. Start its name with task1, 2 or 3.")
-    return f"task{named[1] or named[2]}"
+    return name

@@ -66,9 +66,12 @@ def open_document(file: InputFile) -> RawTable:
         whole = [{"id": id_, **row} for id_, row in whole.items()] if is_by_id else [whole]
     if not (isinstance(whole, list) and all(isinstance(row, dict) for row in whole)):
         raise ExistError(f"{file.path} should hold a list of objects, or an object for each id.")
-    rows, edition = in_edition(file.path, whole)
+    rows, edition, medium = in_edition(file.path, whole)
     return RawTable(
-        file.path, lambda: (RawRow(*each) for each in enumerate(rows, start=1)), edition=edition
+        file.path,
+        lambda: (RawRow(*each) for each in enumerate(rows, start=1)),
+        edition=edition,
+        medium=medium,
     )
 
 

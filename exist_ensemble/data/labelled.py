@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exist_ensemble.data.annotators import has_annotators, judged_by
 from exist_ensemble.data.answer_files import with_golds
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.detection import detect_language
@@ -28,7 +29,7 @@ from exist_ensemble.data.split import MIN_CLASS_ROWS
 from exist_ensemble.data.table import Source
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.tasks import Task
+from exist_ensemble.tasks import LATER_TASKS, TWEETS, Task, tasks_on
 
 _SLIPS, _SLIPS_IN_A_SMALL_FILE = 0.02, 0.2  # shares of the rows
 
@@ -75,9 +76,9 @@ def read_labelled(
 ) -> Labelled:
     table = _read(source, recipe, Layout.of_training(recipe), golds)
     own, digest = rows_of(table, recipe, tasks), _hash(table, recipe)
-    given: list[Row] = []
+    given, beside = list[Row](), Layout.beside_training(recipe)
     for file in recipe.extra.validation:
-        more = _read(file, recipe, Layout.beside_training(recipe))
+        more = _read(file, recipe, replace(beside, annotators=recipe.annotators))
         given += rows_of(more, recipe.model_copy(update={"soft_labels": False}), tasks)
         digest = content_hash(digest, "validation", _hash(more, recipe))
     if copies := {row.wording for row in given}:
@@ -91,7 +92,7 @@ def read_labelled(
     # A copy of one of the training file's texts could cross its split.
     taken, languages = tested | {row.wording for row in own}, {row.language for row in own}
     for file in recipe.extra.files:
-        more = _read(file, recipe, Layout.beside_training(recipe))
+        more = _as_extra(_read(file, recipe, beside), recipe)
         rows = rows_of(more, recipe, tasks)
         kept = [n for n, r in enumerate(rows) if r.wording not in taken and r.language in languages]
         leaks = sum(row.wording in tested for row in rows)
@@ -147,9 +148,34 @@ def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
 
 def _read(source: Source, recipe: Recipe, layout: Layout, golds: Sequence[Path] = ()) -> Table:
     table = read_input(source, recipe.definitions, layout)
-    table = with_golds(table, golds) if golds else table
+    table = with_golds(table, golds, layout) if golds else table
     table = table.only(partial(is_annotated, tasks=recipe.definitions))
     return with_task_labels(table, recipe.definitions.values())
+
+
+def _as_extra(table: Table, recipe: Recipe) -> Table:
+    """With the recipe's annotators where it can have them, and the labels of its medium."""
+    if recipe.annotators and has_annotators(table):
+        table = judged_by(table, recipe.annotators)
+    elif recipe.annotators:
+        log.warning(f"{table.path} does not say who gave its labels, so all of them are learned.")
+    if (
+        recipe.medium == TWEETS
+        or recipe.definitions.get("task2") != tasks_on(recipe.medium)["task2"]
+    ):
+        return table
+    task, records = LATER_TASKS["task2"], list(table.records)
+    if task.name not in table.columns and not has_scores(table, task.name):
+        return table
+    # Only tweets have REPORTED. Like JUDGEMENTAL, it tells of sexism without being sexist.
+    for n, (label, soft) in enumerate(
+        zip(read_labels(table, task), read_scores(table, task), strict=True)
+    ):
+        shares = soft and {"NO": soft[0], "DIRECT": soft[1], "JUDGEMENTAL": min(sum(soft[2:]), 1)}
+        cells = dict.fromkeys(c for c in records[n].cells if c.startswith("task2_scores."))
+        hard = label.replace("REPORTED", "JUDGEMENTAL")
+        records[n] = records[n].with_cells(cells | {"task2": hard, "task2_scores": shares})
+    return replace(table, records=records)
 
 
 def _languages(

@@ -63,6 +63,8 @@ class Table:
     is_all_text: bool = False
     """Whether its format, like CSV, writes a number just as it does a text."""
     keep_going: bool = False
+    medium: str = ""
+    """Tweets, memes or videos, where such a file shows which."""
 
     def require(self, column: str, advice: str = "") -> None:
         if column not in self.columns:

@@ -37,6 +37,7 @@ class RawTable:
     """Empty where each row may have keys of its own."""
     is_all_text: bool = False
     edition: int | None = None
+    medium: str = ""
 
 
 def table_of(raw: RawTable, known: Collection[str], layout: Layout) -> Table:
@@ -81,7 +82,16 @@ def table_of(raw: RawTable, known: Collection[str], layout: Layout) -> Table:
     if needs_text and "text" not in layout.given({*map(plain, headers)}):
         _check_text(raw, headers, sample)
     columns, rows = [*dict.fromkeys(headers.values())], OnDisk(records)
-    return Table(raw.path, columns, rows, raw.edition, headers, raw.is_all_text, layout.keep_going)
+    return Table(
+        raw.path,
+        columns,
+        rows,
+        raw.edition,
+        headers,
+        raw.is_all_text,
+        layout.keep_going,
+        raw.medium,
+    )
 
 
 def _posts(raw: RawTable, layout: Layout) -> Iterator[RawRow]:

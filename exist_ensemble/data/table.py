@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from exist_ensemble.data.annotators import judged_by
 from exist_ensemble.data.cells import as_cell
 from exist_ensemble.data.columns import AS_FOUND, Layout, plain
 from exist_ensemble.data.delimited import open_delimited
@@ -45,6 +46,7 @@ def open_table(
             "add --no-header."
         )
     table = tables[0] if len(tables) == 1 else _joined(name, tables, known)
+    table = judged_by(table, layout.annotators) if layout.annotators else table
     if tasks := [name for name in known if name in table.columns and name not in POST_COLUMNS]:
         table = with_mapped_labels(table, tasks, layout.label_map)
     if layout.where:

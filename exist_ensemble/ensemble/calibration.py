@@ -16,7 +16,7 @@ from exist_ensemble.ensemble.vote import Answers, Indices, Probabilities, Rule, 
 from exist_ensemble.recipe import Vote
 from exist_ensemble.scoring.icm import icm
 from exist_ensemble.scoring.metrics import LabelSets, calibration_error, of_label_sets, overall
-from exist_ensemble.tasks import LATER_TASKS, Task
+from exist_ensemble.tasks import Task, is_ranked_by_icm
 
 _FOLDS = 5  # of the held-out rows, each scored by rules that were fitted to the others
 _ROWS_FOR_EQUAL_WEIGHT = 2  # imagined for each voter
@@ -94,7 +94,7 @@ def _fit_label_sets(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[
     rows = np.flatnonzero(classes.any(axis=1))
     if not (vote.tune_thresholds and len(rows)):
         return mean
-    if task in LATER_TASKS.values():
+    if is_ranked_by_icm(task):
         common = ((each,) * len(task.classes) for each in _COMMON_THRESHOLDS)
         candidates = (Rule(majority=False, thresholds=each) for each in common)
         return _best_ranked(candidates, held_out, task, parents)
@@ -149,7 +149,7 @@ def _best_ranked(
 
     def merit(candidate: Rule) -> float:
         winners = held_out.answers({**parents, task.name: candidate})[task.name].winners[known]
-        if task in LATER_TASKS.values():
+        if is_ranked_by_icm(task):
             return icm(as_sets(gold[known]), as_sets(winners), nested=True)[0]
         return overall(gold[known], winners, range(len(task.labels)))["macro_f1"]
 

@@ -58,7 +58,7 @@ def predict_file(
     """Write a submission for `team`, or else a table. Returns the paths that this process wrote."""
     manifest, options = usable_manifest(run), options or Options()
     if options.edition not in (None, *EDITIONS):
-        raise ExistError(f"Expected an edition from 2021 to 2025, found {options.edition}.")
+        raise ExistError(f"Expected an edition from 2021 to 2026, found {options.edition}.")
     if file is None:
         log.warning(SAMPLE_NOTICE)
         file = sample_test(manifest.in_state("trained"))
@@ -109,7 +109,8 @@ def _predict(
     if team is not None:
         test_cases = {record.cells["test_case"].strip() for record in table.records}
         year = options.edition or table.edition or year_of(test_cases, manifest.trained)
-        submission = Submission(out, team, year, options.run_number)
+        medium = table.medium or next(iter(manifest.groups.values())).recipe.medium
+        submission = Submission(out, team, year, options.run_number, medium)
         submission.prepare(manifest.trained)
         out, need = submission.folder, Need.SCORES if submission.has_scores else Need.LABELS
     resources, screening = Resources(), Screening(manifest, table.keep_going)

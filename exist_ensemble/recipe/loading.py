@@ -30,11 +30,15 @@ def recipe_text(source: str | Path) -> str:
 
 
 def load_recipe(
-    source: str | Path, overrides: Mapping[str, object] | None = None, edition: int | None = None
+    source: str | Path,
+    overrides: Mapping[str, object] | None = None,
+    edition: int | None = None,
+    medium: str = "",
 ) -> Recipe:
     """A recipe by name or path, with `overrides` set at their dotted keys.
 
     One that names no edition takes the later `edition` of the data, and with it a third task.
+    The data's `medium` replaces the recipe's.
     """
     values = parse_yaml(recipe_text(source), f"The recipe {source}")
     if not isinstance(values, dict):
@@ -49,6 +53,10 @@ def load_recipe(
     if edition and "edition" not in values and _has_an_editions_task1(values.get("tasks")):
         values["edition"] = edition
         values["tasks"].setdefault("task3", values["tasks"].get("task2"))
+    if medium and _has_an_editions_task1(values.get("tasks")):
+        values["medium"] = medium
+    if values.get("edition") == 2026 and values.get("medium", "tweets") == "tweets":
+        raise ExistError(f"EXIST 2026 has no tweets. Set medium to memes or videos in {source}.")
     try:
         return Recipe.model_validate(values)
     except ValidationError as error:

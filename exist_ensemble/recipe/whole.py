@@ -20,7 +20,7 @@ from exist_ensemble.recipe.sections import (
     Training,
     Unlabelled,
 )
-from exist_ensemble.tasks import EDITIONS, FINEGRAINED, TASKS, Task, group_of
+from exist_ensemble.tasks import EDITIONS, FINEGRAINED, TASKS, Task, group_of, tasks_on
 
 _NOT_TASKS = ("id", "text", "language", "test_case")
 _ENSEMBLE_KEYS = {
@@ -29,8 +29,10 @@ _ENSEMBLE_KEYS = {
     "vote": Vote(),
     "extra": Extra(),
     "edition": 2021,
+    "medium": "tweets",
     "soft_labels": False,
     "refit": False,
+    "annotators": {},
 }
 """The keys that the multi-label task has no use for, with their defaults."""
 
@@ -43,8 +45,11 @@ class Recipe(Section):
     training: Training = Field(default=Training(), exclude=True)
     edition: int = 2021
     """The first edition of EXIST with the tasks that declare no labels of their own."""
+    medium: Literal["tweets", "memes", "videos"] = "tweets"
     tasks: dict[MemberName, SerializeAsAny[TaskRecipe]] = Field(min_length=1)
     soft_labels: bool = False
+    annotators: dict[Text, Annotated[tuple[Label, ...], LISTED]] = Field(default_factory=dict)
+    """Whose answers make the labels: the values of each trait. By default, everyone's."""
     columns: dict[Text, LabelOrNone] = Field(default_factory=dict)
     header: bool = True
     quotes: bool | None = None
@@ -76,7 +81,7 @@ class Recipe(Section):
             raise ValueError(f"expected own, common, or 2 to 20 folds; found {value!r:.60}.")
         return value
 
-    @field_validator("backbones", "members", "columns", "where", mode="before")
+    @field_validator("backbones", "members", "columns", "where", "annotators", mode="before")
     @classmethod
     def _without_nulls(cls, values: object) -> object:
         """`--set backbones.es=null` takes a language out, and likewise a member or a task."""
@@ -88,7 +93,7 @@ class Recipe(Section):
     @classmethod
     def _first_with_its_tasks(cls, year: object) -> object:
         if year not in [*EDITIONS]:
-            raise ValueError(f"expected a year from 2021 to 2025, found {year!r:.60}.")
+            raise ValueError(f"expected a year from 2021 to 2026, found {year!r:.60}.")
         return min(each for each, tasks in EDITIONS.items() if tasks is EDITIONS[year])
 
     @field_validator("tasks", mode="before")
@@ -169,7 +174,7 @@ class Recipe(Section):
     @property
     def definitions(self) -> dict[str, Task]:
         """The ensemble's tasks, with parents first."""
-        return definitions(self.tasks, EDITIONS[self.edition])
+        return definitions(self.tasks, tasks_on(self.medium, self.edition))
 
     @property
     def has_2021_tasks(self) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from exist_ensemble.data.annotators import Annotators, annotators_of
 from exist_ensemble.data.answer_files import with_golds
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.labels import has_scores, read_label_sets
@@ -39,6 +40,7 @@ class ReportData:
     """For each task that the run answers and the file labels."""
     probabilities: Mapping[str, Mapping[str, Probabilities]]
     """By task and voter, posts x classes. NaN in a language that the voter does not cover."""
+    annotators: Sequence[Annotators]
 
     @property
     def rows(self) -> NDArray[np.intp]:
@@ -52,7 +54,7 @@ def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: La
     """The first of `golds` holds the posts, and any others their labels."""
     names = manifest.in_state("trained")
     table = read_input(golds[0], names, manifest.usual_layout(layout))
-    table = with_golds(table, golds[1:]) if golds[1:] else table
+    table = with_golds(table, golds[1:], layout) if golds[1:] else table
     table = with_task_labels(table.only(partial(is_annotated, tasks=names)), manifest.trained)
     tasks = [t for t in manifest.trained if t.name in table.columns or has_scores(table, t.name)]
     truth = {task: _gold(table, task, manifest) for task in tasks}
@@ -84,6 +86,7 @@ def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: La
             for task, gold in truth.items()
         },
         voter_means(list(truth), len(posts), outputs),
+        [annotators_of(record, table.medium) for record in table.records],
     )
 
 

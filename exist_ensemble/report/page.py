@@ -16,6 +16,7 @@ from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
 from exist_ensemble.report import assets
+from exist_ensemble.report.annotators import annotators
 from exist_ensemble.report.behaviour import behaviour
 from exist_ensemble.report.blocks import Block, Chart
 from exist_ensemble.report.confidence import confidence
@@ -30,6 +31,7 @@ from exist_ensemble.scoring import bootstrap
 _SECTIONS = {
     "Scores": scores,
     "Labels": confusions,
+    "Annotators": annotators,
     "Confidence": confidence,
     "Members": members,
     "Mistakes": mistakes,

@@ -8,7 +8,7 @@ import numpy as np
 from exist_ensemble.scoring import metrics
 from exist_ensemble.scoring.bootstrap import Rows
 from exist_ensemble.scoring.icm import Floats, cross_entropy, icm, icm_soft
-from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, Task
+from exist_ensemble.tasks import FINEGRAINED, TASKS, Task, is_ranked_by_icm
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class AlignedLabels:
         if len(hard) and (self.predicted.hard.any() or self.task.name == FINEGRAINED):
             scores |= self._hard(hard, rows)
         soft = rows[self.gold.soft[rows].any(axis=1)]
-        if self._is_later_edition and len(soft) and self.predicted.soft.any():
+        if is_ranked_by_icm(self.task) and len(soft) and self.predicted.soft.any():
             gold, predicted = self.gold.soft[soft], self.predicted.soft[soft]
             both = icm_soft(gold, predicted, nested=bool(self.task.parent))
             scores["icm_soft"], scores["icm_soft_norm"] = both
@@ -62,10 +62,6 @@ class AlignedLabels:
         rows = self.labelled(rows)
         return metrics.by_label(self.gold.hard[rows], self.predicted.hard[rows], self.task.labels)
 
-    @property
-    def _is_later_edition(self) -> bool:
-        return self.task in LATER_TASKS.values()
-
     def _hard(self, rows: Rows, with_unlabelled: Rows) -> dict[str, float]:
         task, gold, predicted = self.task, self.gold.hard[rows], self.predicted.hard[rows]
         if task.multi_label:
@@ -73,7 +69,7 @@ class AlignedLabels:
         else:
             numbers = range(len(task.labels))
             scores = metrics.overall(gold.argmax(axis=1), predicted.argmax(axis=1), numbers)
-        if self._is_later_edition:
+        if is_ranked_by_icm(task):
             # The official scorer averages over the gold's labels, and counts the answer to a post
             # that the gold leaves out as a false positive.
             f1 = metrics.f1(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from exist_ensemble.data.answer_files import edition_of
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError
@@ -27,6 +28,7 @@ def evaluate(
     label_map: Mapping[str, Mapping[Any, str]] | None = None,
     header: bool = True,
     quotes: bool | None = None,
+    annotators: Mapping[str, str | Sequence[str]] | None = None,
 ) -> dict[str, dict[str, Any]]:
     """`{task: {metric: value}}` for each task that both sides label.
 
@@ -40,15 +42,22 @@ def evaluate(
     chooses its rows, as in `{"split": "test"}`. `run_number` chooses among a submission's runs.
     `label_map` names the gold's own values, as in `{"task1": {"hateful": "sexist"}}`. `header`
     and `quotes` say whether the gold has a header line, and whether quotes enclose its cells.
+    `annotators` derives the gold from one group's answers, as in `{"gender": "F"}`.
     """
     loaded = load_recipe(recipe) if recipe else None
     declared = loaded.definitions if loaded and not loaded.has_2021_tasks else {}
-    rows = {name: [v] if isinstance(v, str) else v for name, v in (where or {}).items()}
-    layout = Layout(columns or {}, rows, {}, label_map or {}, header, quotes)
+    rows, group = (
+        {name: [v] if isinstance(v, str) else v for name, v in (choice or {}).items()}
+        for choice in (where, annotators)
+    )
+    layout = Layout(columns or {}, rows, {}, label_map or {}, header, quotes, annotators=group)
     layout = layout.under(loaded.columns, loaded.label_map) if loaded else layout
 
+    medium = edition_of(gold)[1]  # a submission may have several
+
     def paired(source: Source, number: int | None) -> dict[str, Pair]:
-        return pair_up(task_tables(source, declared, run_number=number), gold, declared, layout)
+        tables = task_tables(source, declared, run_number=number, medium=medium)
+        return pair_up(tables, gold, declared, layout)
 
     ours = paired(predictions, run_number)
     scores = {name: _scores(pair, breakdown) for name, pair in ours.items()}

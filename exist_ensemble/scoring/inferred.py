@@ -1,6 +1,7 @@
 """Tasks that no recipe describes, as a file of predictions shows them."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
 
 from exist_ensemble.data.labels import label_names, read_scores
@@ -8,7 +9,7 @@ from exist_ensemble.data.posts import UNANSWERED
 from exist_ensemble.data.records import Table
 from exist_ensemble.data.rows import POST_COLUMNS
 from exist_ensemble.data.spellings import with_task_labels
-from exist_ensemble.tasks import LATER_TASKS, TASKS, Task
+from exist_ensemble.tasks import LATER_TASKS, TASKS, TWEETS, Task, tasks_on
 from exist_ensemble.taxonomies import (
     TAXONOMIES,
     Taxonomy,
@@ -34,6 +35,20 @@ def has_later_labels(predictions: Table) -> bool:
     """Whether its tasks are those of 2023 on, even in a table of the user's own."""
     cells = {record.cells[name].strip().upper() for record in predictions.records for name in TASKS}
     return cells <= {"", *(label for task in LATER_TASKS.values() for label in task.labels)}
+
+
+def later_tasks(tables: Sequence[Table]) -> dict[str, Task]:
+    """Those of the tables' medium, unless a run that learned tweets has answered REPORTED."""
+    medium = next((table.medium for table in tables if table.medium), TWEETS)
+    cells = (
+        f"{name} {record.cells[name]}"
+        for table in tables
+        for record in table.records
+        for name in record.cells
+        if name.startswith("task2")
+    )
+    is_tweets = medium == TWEETS or any("REPORTED" in cell.upper() for cell in cells)
+    return LATER_TASKS if is_tweets else tasks_on(medium)
 
 
 def own_task(name: str, predictions: Table, gold: Table) -> Task:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import is_answer_files, read_answer_files
+from exist_ensemble.data.answer_files import check_no_group, is_answer_files, read_answer_files
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.labels import (
     has_scores,
@@ -24,7 +24,13 @@ from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
-from exist_ensemble.scoring.inferred import has_later_labels, own_task, taxonomy_in, unscored_tasks
+from exist_ensemble.scoring.inferred import (
+    has_later_labels,
+    later_tasks,
+    own_task,
+    taxonomy_in,
+    unscored_tasks,
+)
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, Task
 from exist_ensemble.taxonomies import labels_of
 
@@ -50,10 +56,12 @@ def task_tables(
     layout: Layout = ANSWERS,
     ids: Collection[str] | None = None,
     run_number: int | None = None,
+    medium: str = "",
 ) -> Mapping[str, Table]:
     """The table that holds each task's labels: EXIST's, those with scores, and `more`."""
     if (path := path_of(source)) and is_answer_files(path):
-        return read_answer_files(path, ids, run_number)
+        check_no_group(path, layout)
+        return read_answer_files(path, ids, run_number, medium)
     if isinstance(source, list | tuple) and source and isinstance(source[0], Prediction):
         source = [*map(_as_row, source)]
     table = read_table(source, ("id", "language", *_USUAL, *more), layout)
@@ -83,7 +91,10 @@ def pair_up(
     truth = task_tables(gold, [*predicted], layout, ids)
     has_edition = any(table.edition for table in truth.values())
     is_later = has_edition or all(map(has_later_labels, predicted.values()))
-    tasks = {**(LATER_TASKS if is_later else TASKS), **declared}
+    tasks = {
+        **(later_tasks([*truth.values(), *predicted.values()]) if is_later else TASKS),
+        **declared,
+    }
     tasks |= {
         name: own_task(name, predicted[name], truth[name])
         for name in predicted.keys() & truth.keys() - {*tasks, FINEGRAINED}
@@ -103,8 +114,9 @@ def pair_up(
             task = tasks[name]
             right, said = labels_in(known, task), labels_in(given, task)
         # The organisers' gold files leave some posts out, and so does a choice of rows.
-        rows = _matched(known, given, bool(known.edition or layout.where), unanswered)
-        left_out = sorted({*range(len(said.hard))} - {*rows.values()}) if not layout.where else []
+        is_chosen = bool(layout.where or layout.annotators)
+        rows = _matched(known, given, bool(known.edition) or is_chosen, unanswered)
+        left_out = [] if is_chosen else sorted({*range(len(said.hard))} - {*rows.values()})
         records = list(known.records)
         places = [place for place in rows if is_annotated(records[place], [name])]
         order = [rows[place] for place in places] + left_out

@@ -1,15 +1,16 @@
-"""The submission files of EXIST 2023 to 2025: JSON, with hard and soft labels."""
+"""The submission files of EXIST from 2023 on: JSON, with hard and soft labels."""
 
 import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from exist_ensemble.data.annotations import task_number
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError
 from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction, named
-from exist_ensemble.tasks import LATER_TASKS, Task
+from exist_ensemble.tasks import Task, tasks_on
 
 _LARGEST_SUM = 1.001
 
@@ -18,14 +19,21 @@ ByKind = dict[str, dict[str, Any]]
 
 
 def write_files(
-    folder: Path, year: int, run: str, answered: Iterable[tuple[Post, Prediction]], work: Path
+    folder: Path,
+    year: int,
+    medium: str,
+    run: str,
+    answered: Iterable[tuple[Post, Prediction]],
+    work: Path,
 ) -> list[Path]:
     """`run` is the team and the run number. Nothing is written unless every answer is valid."""
     tasks: dict[str, ByKind] = {}
     for post, prediction in answered:
         for name, hard in prediction.labels.items():
             soft = {label: round(score, 6) for label, score in prediction.scores[name].items()}
-            if fault := _fault(LATER_TASKS[name], named(hard), soft, prediction.labels["task1"]):
+            if fault := _fault(
+                tasks_on(medium)[name], named(hard), soft, prediction.labels["task1"]
+            ):
                 raise ExistError(
                     f"{post.origin}: its {name} answer {fault}, so the organisers would refuse the "
                     "submission. The run may be damaged; train it again."
@@ -34,7 +42,7 @@ def write_files(
             own["hard"][post.id], own["soft"][post.id] = hard, soft
     written = []
     for name, own in tasks.items():
-        for start, content in _files(year, name, own).items():
+        for start, content in _files(year, f"task{task_number(name, medium, year)}", own).items():
             with atomic_write(path := folder / f"{start}_{run}", beside=work) as draft:
                 draft.write_text(json.dumps(content) + "\n")
             written.append(path)
@@ -45,11 +53,10 @@ def _files(year: int, task: str, own: ByKind) -> dict[str, object]:
     """By the start of their names."""
     if year == 2023:
         return {task: {i: {f"{kind}_label": own[kind][i] for kind in own} for i in own["hard"]}}
-    start = task if year == 2024 else f"task1_{task[-1]}"
+    test_case = f"EXIST{min(year, 2025)}"  # which 2026's entrants kept
     return {
-        f"{start}_{kind}": [
-            {"test_case": f"EXIST{year}", "id": id_, "value": value}
-            for id_, value in values.items()
+        f"{task}_{kind}": [
+            {"test_case": test_case, "id": id_, "value": value} for id_, value in values.items()
         ]
         for kind, values in own.items()
     }

@@ -7,13 +7,23 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from exist_ensemble.data.answer_files import SUBMITTED
+from exist_ensemble.data.editions import named_task
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.submission import exist2021, exist2023
-from exist_ensemble.tasks import EDITIONS, FINEGRAINED, LATER_TASKS, Task
+from exist_ensemble.tasks import (
+    EDITIONS,
+    FINEGRAINED,
+    LATER_TASKS,
+    MEDIA,
+    TWEETS,
+    Task,
+    is_ranked_by_icm,
+    tasks_on,
+)
 
 _TEAM = re.compile(r"[^\W_](?:[^\W_]|[.-]){0,63}")
 
@@ -24,6 +34,7 @@ class Submission:
     team: str
     year: int
     number: int = 1
+    medium: str = TWEETS
 
     @property
     def folder(self) -> Path:
@@ -43,23 +54,34 @@ class Submission:
             )
         if self.number not in (1, 2, 3):
             raise ExistError(f"Expected a run number from 1 to 3, found {self.number}.")
+        if self.year not in (years := MEDIA[self.medium]):
+            raise ExistError(
+                f"EXIST {self.year} has no {self.medium}. Give --edition a year from {years[0]} to "
+                f"{years[-1]}."
+            )
         for task in tasks:
             is_beside = task.name == FINEGRAINED and not self.has_scores
-            if not is_beside and task != EDITIONS[self.year].get(task.name):
+            if not is_beside and task != tasks_on(self.medium, self.year).get(task.name):
                 raise ExistError(
                     f"EXIST {self.year} has no {task.name} with the labels "
-                    f"{listed(task.labels, 3)}. Train on that edition's data, or write a table "
-                    "with --out FILE.csv."
+                    f"{listed(task.labels, 4)} for {self.medium}. Train on that edition's data, or "
+                    "write a table with --out FILE.csv."
                 )
         with accessing(self.folder, "write"):
             self.out.mkdir(parents=True, exist_ok=True)
 
     def write(self, answered: Iterable[tuple[Post, Prediction]], work: Path) -> list[Path]:
         """Write this run number, zip the folder, and return the paths written."""
-        write = exist2023.write_files if self.has_scores else exist2021.write_files
-        written = write(self.folder, self.year, f"{self.team}_{self.number}", answered, work)
+        run = f"{self.team}_{self.number}"
+        if self.has_scores:
+            written = exist2023.write_files(
+                self.folder, self.year, self.medium, run, answered, work
+            )
+        else:
+            written = exist2021.write_files(self.folder, self.year, run, answered, work)
         files = sorted(path for path in self.folder.iterdir() if SUBMITTED.fullmatch(path.name))
-        for path in files:
+        # One folder holds a team's answers for every medium.
+        for path in (path for path in files if (named_task(path)[1] or TWEETS) == self.medium):
             if path not in written and path.name.endswith(f"_{self.number}"):
                 # It answers other posts or comes from other members, and must not go with these.
                 earlier = path.replace(self.out / f"{self.folder.name}.{path.name}.earlier")
@@ -85,9 +107,9 @@ def year_of(test_cases: Collection[str], tasks: Sequence[Task]) -> int:
     years = {f"EXIST{year}": year for year in EDITIONS}
     if len(named) > 1 or (named and named[0] not in years):
         raise ExistError(
-            f"A submission needs one test_case, from EXIST2021 to EXIST2025; found "
+            f"A submission needs one test_case, from EXIST2021 to EXIST2026; found "
             f"{listed(named)}. Correct the column, or write a table with --out FILE.csv."
         )
     if named:
         return years[named[0]]
-    return max(EDITIONS) if tasks[0] in LATER_TASKS.values() else min(EDITIONS)
+    return 2025 if is_ranked_by_icm(tasks[0]) else 2021

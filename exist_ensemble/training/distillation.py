@@ -72,6 +72,7 @@ def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) ->
     definition = EnsembleTask.model_fields.keys() - TaskRecipe.model_fields.keys()
     inherited = {
         "edition": taught.recipe.edition,
+        "medium": taught.recipe.medium,
         "soft_labels": True,
         "columns": dict(taught.recipe.columns),
         "tasks": {

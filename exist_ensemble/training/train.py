@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from exist_ensemble.data.answer_files import edition_of
 from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
 from exist_ensemble.data.sources import Sources
-from exist_ensemble.data.table import Source, open_table, path_of
+from exist_ensemble.data.table import Source, path_of
 from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.progress import log
-from exist_ensemble.reading import InputFile
-from exist_ensemble.recipe import load_recipe
+from exist_ensemble.recipe import Recipe, load_recipe
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, GROUPS
 from exist_ensemble.training.pipeline import train_plans
 from exist_ensemble.training.plan import Plan, continuing, plan_ensemble, plan_finegrained
@@ -53,7 +53,7 @@ def train(
     if file is None:
         log.warning(SAMPLE_NOTICE)
     golds = [Path(path).expanduser() for path in ([gold] if isinstance(gold, str | Path) else gold)]
-    whole = load_recipe(recipe, overrides, _later_edition(file, golds))
+    whole = recipe_for(file, golds, recipe, overrides)
     for name in asked:
         if name not in whole.tasks:
             raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
@@ -68,6 +68,19 @@ def train(
     return train_plans(plans, folder, overwrite)
 
 
+def recipe_for(
+    file: Source | None,
+    golds: Sequence[Path],
+    recipe: str | Path,
+    overrides: Mapping[str, object] | None,
+) -> Recipe:
+    """With the tasks of the data's edition and medium."""
+    edition, medium = (None, "") if file is None else edition_of(file)
+    if golds:  # only the editions from 2023 on have them
+        edition, medium = 2023, medium or edition_of(golds[0])[1]
+    return load_recipe(recipe, overrides, edition, medium)
+
+
 def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
     if {*asked} == {FINEGRAINED}:
         return FINEGRAINED
@@ -76,13 +89,6 @@ def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
     import torch
 
     return "paper" if torch.cuda.is_available() else "cpu"
-
-
-def _later_edition(file: Source | None, golds: Sequence[Path]) -> int | None:
-    if golds:  # only the editions from 2023 on have them
-        return 2023
-    path = None if file is None else path_of(file)
-    return open_table(path, ()).edition if path and InputFile(path).suffix == ".json" else None
 
 
 def _sources(

@@ -10,6 +10,7 @@ from exist_ensemble.data.columns import Layout
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.report import behaviour
+from exist_ensemble.report.annotators import annotators
 from exist_ensemble.report.assets import latex, markdown
 from exist_ensemble.report.blocks import Grid
 from exist_ensemble.report.mistakes import over_represented
@@ -104,6 +105,21 @@ def test_the_2021_test_set_brings_the_published_scores(run, gold, tmp_path, monk
     monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section})
     page, _ = write_report(run, [gold], tmp_path / "report.html", Layout())
     assert table(page, "task2-scores")["AI-UPV, the winner, as published"][1:] == ["", "0.579"]
+
+
+def test_agreement_with_each_group_of_annotators(later_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": annotators})
+    traits = {"gender_annotators": [*"FFFMMM"], "countries_annotators": ["Peru"] * 6}
+    tweets = {id_: each | traits for id_, each in annotated_tweets(20).items()}
+    gold = write_json(tmp_path / "EXIST2024.json", tweets)
+    page, _ = write_report(later_run, [gold], tmp_path / "report.html", Layout())
+    shown = {k: [c.split(" (")[0] for c in v] for k, v in table(page, "task1-annotators").items()}
+    # Half of the posts are sexist, and on those the last man alone says NO.
+    assert shown == {
+        "Gender: F": ["40", "50.0%", "50.0%", "1.000", "0.167"],
+        "Gender: M": ["40", "33.3%", "50.0%", "0.833", "-0.167"],
+        "Country: Peru": ["40", "41.7%", "50.0%", "0.917", ""],
+    }
 
 
 def test_over_represented_words():
