@@ -9,7 +9,7 @@ import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, partial
 from io import TextIOWrapper
 from pathlib import Path
@@ -28,14 +28,14 @@ _DAMAGE = (EOFError, BadZipFile, gzip.BadGzipFile, lzma.LZMAError, zlib.error)
 
 
 @contextmanager
-def _open_zstd(path: Path) -> Iterator[Any]:
+def _open_zstd(stored: IO[bytes]) -> Iterator[Any]:
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
 
     # Reddit's dumps have a longer window than zstd accepts by default.
-    with zstd.open(path, options={zstd.DecompressionParameter.window_log_max: 31}) as file:
+    with zstd.open(stored, options={zstd.DecompressionParameter.window_log_max: 31}) as file:
         try:
             yield file
         except zstd.ZstdError as error:
@@ -43,24 +43,23 @@ def _open_zstd(path: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def _open_zip(path: Path) -> Iterator[Any]:
-    with ZipFile(path) as zipped:
+def _open_zip(stored: IO[bytes], path: Path) -> Iterator[Any]:
+    with ZipFile(stored) as zipped:
         try:
-            file = zipped.open(_only_member(path))
+            file = zipped.open(_only_member(zipped, path))
         except RuntimeError as error:  # a password, or a method that Python lacks
             raise ExistError(f"Cannot open {path}: {first_line(error)}. Unzip it.") from error
         with file:
             yield file
 
 
-_DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+_DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
     ".zst": _open_zstd,
-    ".zip": _open_zip,
 }
-COMPRESSED = tuple(_DECOMPRESSORS)
+COMPRESSED = (*_DECOMPRESSORS, ".zip")
 
 
 class InputFile:
@@ -71,19 +70,24 @@ class InputFile:
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    def open_stored(self) -> IO[bytes]:
+        """Its bytes as they are on the disk."""
+        return self.path.open("rb")
+
     @cached_property
     def suffix(self) -> str:
         """That of the content: `.csv` for `posts.CSV.gz`."""
         suffix = self.path.suffix.lower()
         if suffix == ".zip":
-            with _decompressing(self.path):
-                return Path(_only_member(self.path)).suffix.lower()
+            with _decompressing(self.path), self.open_stored() as stored, ZipFile(stored) as zipped:
+                return Path(_only_member(zipped, self.path)).suffix.lower()
         return Path(self.path.stem).suffix.lower() if suffix in COMPRESSED else suffix
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        opener = _DECOMPRESSORS.get(self.path.suffix.lower(), partial(Path.open, mode="rb"))
-        with _decompressing(self.path), opener(self.path) as file:
+        openers = {**_DECOMPRESSORS, ".zip": partial(_open_zip, path=self.path)}
+        opener: Any = openers.get(self.path.suffix.lower(), nullcontext)
+        with _decompressing(self.path), self.open_stored() as stored, opener(stored) as file:
             yield file
 
     def lines(self) -> Iterator[str]:
@@ -135,9 +139,8 @@ def codec_of(sample: bytes) -> str:
     return _CODECS[min((r.encoding for r in readings), key=[*_CODECS].index, default="utf_8")]
 
 
-def _only_member(path: Path) -> str:
-    with ZipFile(path) as zipped:
-        names = [n for n in zipped.namelist() if not re.search(r"(^|/)(\.|$)", n)]
+def _only_member(zipped: ZipFile, path: Path) -> str:
+    names = [n for n in zipped.namelist() if not re.search(r"(^|/)(\.|$)", n)]
     if len(names) != 1:
         raise ExistError(f"{path} holds {listed(names)}. Unzip it, and name the file or folder.")
     return names[0]

@@ -28,14 +28,24 @@ def open_table(
 ) -> Table:
     """A table whose rows stay on disk. Its header is the line with most of the `known` columns."""
     if isinstance(source, InputFile):
-        name, raws = source.path, [_raw(source, known, layout)]
-    elif path := path_of(source):
-        name, raws = path, [_raw(InputFile(f), known, layout) for f in files_of(path, warn=True)]
-    else:
-        raws = [open_in_memory(source, known, layout)]
-        name = raws[0].path
-    may_grow = isinstance(source, InputFile) and source.is_arriving
-    tables = [table_of(raw, known, layout) for raw in raws]
+        tables = [open_shard(source, known, layout)]
+        return as_one(source.path, tables, known, layout, source.is_arriving)
+    if path := path_of(source):
+        tables = [open_shard(InputFile(file), known, layout) for file in files_of(path, warn=True)]
+        return as_one(path, tables, known, layout)
+    raw = open_in_memory(source, known, layout)
+    return as_one(raw.path, [table_of(raw, known, layout)], known, layout)
+
+
+def open_shard(file: InputFile, known: Collection[str], layout: Layout) -> Table:
+    """With all its rows, and perhaps with none."""
+    return table_of(_raw(file, known, layout), known, layout)
+
+
+def as_one(
+    name: Path, tables: list[Table], known: Collection[str], layout: Layout, may_grow: bool = False
+) -> Table:
+    """Shards, checked against each other and joined, with the rows that the layout chooses."""
     tables = [table for table in tables if table.columns and (may_grow or any(table.records))]
     if not tables:
         raise ExistError(f"{name} is empty: expected a header line and at least one row.")
@@ -50,7 +60,7 @@ def open_table(
     if tasks := [name for name in known if name in table.columns and name not in POST_COLUMNS]:
         table = with_mapped_labels(table, tasks, layout.label_map)
     if layout.where:
-        table = _chosen(table, layout)
+        table = chosen(table, layout)
         if not (may_grow or any(table.records)):
             said = " and ".join(f"{listed(v)} as its {key}" for key, v in layout.where.items())
             raise ExistError(f"No row of {table.path} has {said}. Correct the choice of rows.")
@@ -91,7 +101,7 @@ def _joined(path: Path, shards: Sequence[Table], known: Collection[str]) -> Tabl
     )
 
 
-def _chosen(table: Table, layout: Layout) -> Table:
+def chosen(table: Table, layout: Layout) -> Table:
     wanted = [
         ([h for h in table.headers if plain(h) == plain(name)], {*map(plain, values)})
         for name, values in layout.where.items()

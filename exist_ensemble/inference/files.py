@@ -23,7 +23,7 @@ from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.files import locked
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor, Resources, Tally
 from exist_ensemble.inference.screening import Screening
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.processes import ProcessGroup
@@ -85,11 +85,12 @@ def answered(
     need: Need,
     total: int,
     cache: Path | None = None,
+    tally: Tally | None = None,
 ) -> Iterator[tuple[Post, Prediction | None]]:
     """An empty text stands in for each faulty post, so that a million of them never pile up."""
     (posts, again), empty = tee(posts), Post("", "", predictor.manifest.languages[0], "")
     asked = (empty if post.fault else post for post in again)
-    predictions = predictor.predict(asked, threshold, need, total, cache)
+    predictions = predictor.predict(asked, threshold, need, total, cache, tally)
     for post, prediction in zip(posts, predictions, strict=True):
         yield post, None if post.fault else prediction
 

@@ -49,6 +49,18 @@ class Detailed(NamedTuple):
     """The probabilities of each member's outputs."""
 
 
+@dataclass(frozen=True)
+class Tally:
+    """What the log has to say about some predictions."""
+
+    truncated: Counter[tuple[str, str]] = field(default_factory=Counter)
+    languages: set[str] = field(default_factory=set)
+
+    def add(self, other: "Tally") -> None:
+        self.truncated.update(other.truncated)
+        self.languages.update(other.languages)
+
+
 def _cores() -> int:
     given = os.environ.get("OMP_NUM_THREADS", "")
     return (int(given) if given.isdecimal() else 0) or os.cpu_count() or 1
@@ -81,8 +93,12 @@ class Predictor:
         need: Need = Need.SCORES,
         total: int | None = None,
         cache: Path | None = None,
+        tally: Tally | None = None,
     ) -> Iterator[Prediction]:
-        """With the folder `cache`, finished chunks are kept there and never computed again."""
+        """With the folder `cache`, finished chunks are kept there and never computed again.
+
+        With a `tally`, the warnings are added to it, for a later `report`.
+        """
         call, stream = Call(self._rules(threshold), need), iter(posts)
         is_main, kept = self._processes.is_main, None
         if cache and is_main:
@@ -102,7 +118,7 @@ class Predictor:
                 yield from predictions
         if reused and is_main:
             log.info(f"Kept the answers that an earlier command gave for {reused:,} rows.")
-        self._report(call, languages)
+        (tally.add if tally else self.report)(Tally(call.truncated, languages))
 
     def in_detail(self, posts: Sequence[Post], threshold: float | None = None) -> list[Detailed]:
         """With every member's probabilities, for analysis."""
@@ -112,7 +128,7 @@ class Predictor:
         with progress_bar() as bar:
             advance = partial(bar.advance, bar.add_task("predicting", total=len(posts)))
             detailed = self._chunk(posts, call, advance)
-        self._report(call, {each.prediction.language for each in detailed})
+        self.report(Tally(call.truncated, {each.prediction.language for each in detailed}))
         return detailed
 
     def _rules(self, threshold: float | None) -> dict[Task, Rule]:
@@ -190,14 +206,15 @@ class Predictor:
         by_member = {member: p for _, own in groups for member, p in own.items()}
         return Detailed(Prediction(language=language, labels=labels, scores=scores), by_member)
 
-    def _report(self, call: Call, languages: set[str]) -> None:
-        truncated: Counter[tuple[str, str]] = sum(self._processes.gather(call.truncated), Counter())
+    def report(self, tally: Tally) -> None:
+        counts = self._processes.gather(tally.truncated)
+        truncated: Counter[tuple[str, str]] = sum(counts, Counter())
         if not self._processes.is_main:
             return
         for (name, limit), count in truncated.items():
             log_truncated(name, count, limit)
         for name, own in self._groups.items():
-            if foreign := sorted(languages - {*own.group.languages}):
+            if foreign := sorted(tally.languages - {*own.group.languages}):
                 log.warning(
                     f"{name} was trained on {listed(own.group.languages)} only, so its answers "
                     f"for {listed(foreign)} posts are unreliable."

@@ -39,6 +39,10 @@ class Screening:
             self.first = self.first or post.fault
             yield post
 
+    def add(self, later: "Screening") -> None:
+        self.rows, self.faulty = self.rows + later.rows, self.faulty + later.faulty
+        self.foreign, self.first = self.foreign + later.foreign, self.first or later.first
+
     def report(self, advice: str = "") -> None:
         if self.faulty:
             log.warning(

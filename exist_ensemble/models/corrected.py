@@ -41,6 +41,9 @@ class Corrected(Kind):
         _write_base(folder, base.export(member, source, folder, is_first))
         return KIND
 
+    def uses_gpu(self, folder: Path) -> bool:
+        return self.base(folder).uses_gpu(folder)
+
     def base(self, folder: Path) -> Kind:
         spec = replace(self.spec, kind=json.loads((folder / _BASE).read_bytes())["kind"])
         return kind_of(spec, self.recipe)

@@ -63,6 +63,10 @@ class Kind(ABC):
         """Members with equal keys share a runtime."""
         return self.spec
 
+    def uses_gpu(self, folder: Path) -> bool:
+        """Whether the member that is saved there predicts on a GPU, given one."""
+        return False
+
     def check(self) -> str | None:
         """Refuse now what would fail hours later. Returns the revision of a Hub backbone."""
         return None

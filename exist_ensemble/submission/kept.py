@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -45,13 +45,24 @@ class KeptColumn:
 
 def kept_columns(table: Table, tasks: Collection[str], typed: bool) -> list[KeptColumn]:
     """All but the id. With `typed` it reads every row, to find a kind that fits a whole column."""
-    ids = _SAME_AS_ID if table.headers.get("id") == "id" else ("id",)
-    headers = [header for header, column in table.headers.items() if column not in ids]
-    kinds: dict[str, set[Kind]] = {h: set() for h in headers if table.headers[h] != "text"}
-    for record in table.records if typed else ():
+    return with_kinds(table, tasks, kinds_in(table) if typed else {})
+
+
+def kinds_in(table: Table) -> dict[str, set[Kind]]:
+    """Those of the values under each header."""
+    kinds = {h: set[Kind]() for h, column in table.headers.items() if column not in ("id", "text")}
+    for record in table.records:
         for header, value in record.given.items() if not record.fault else ():
             if header in kinds and (parsed := _parsed(value, table.is_all_text)) is not None:
                 kinds[header].add(_kind(parsed))
+    return kinds
+
+
+def with_kinds(
+    table: Table, tasks: Collection[str], kinds: Mapping[str, set[Kind]]
+) -> list[KeptColumn]:
+    ids = _SAME_AS_ID if table.headers.get("id") == "id" else ("id",)
+    headers = [header for header, column in table.headers.items() if column not in ids]
     names = kept_names(headers, ["id", *tasks])
     return [KeptColumn(h, names[h], _common(kinds.get(h, set()))) for h in headers]
 

@@ -28,6 +28,9 @@ class Transformer(Kind):
     def runtime_key(self) -> Hashable:
         return self.spec.backbone, self.spec.layers, self.spec.normalisation
 
+    def uses_gpu(self, folder: Path) -> bool:
+        return True
+
     def check(self) -> str | None:
         return self.backbone.revision
 
