@@ -21,6 +21,22 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a dotted recipe key. Repeatable."),
 ]
+Tasks = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Train only this task. Repeatable.")
+]
+Golds = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE|DIR", help="EXIST's gold files for FILE's posts. Repeatable."),
+]
+Unlabelled = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Posts for adaptation and auxiliary tasks.")
+]
+Negatives = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="General posts, for the s_det task.")
+]
+Validation = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Labelled posts to validate finegrained on.")
+]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace a run with another recipe or other data.")
 ]
@@ -62,6 +78,18 @@ def overrides_of(settings: list[str] | None) -> dict[str, Any]:
     pairs = _pairs("--set", "KEY=VALUE, as in training.learning_rate=1e-4", settings)
     # YAML reserves a leading @, which a mention token is likely to have.
     return {k: v if v.startswith("@") else parse_yaml(v, f"--set {k}={v}") for k, v in pairs}
+
+
+def training_overrides(layout: Layout, settings: list[str] | None) -> dict[str, Any]:
+    """A training keeps in its recipe how its file is read."""
+    given = {"where": layout.where or None, "header": layout.header and None}
+    return (
+        {f"columns.{role}": name for role, name in layout.columns.items()}
+        | {f"label_map.{task}": values for task, values in layout.label_map.items()}
+        | {k: v for k, v in (given | {"quotes": layout.quotes}).items() if v is not None}
+        | {f"annotators.{trait}": values for trait, values in layout.annotators.items()}
+        | overrides_of(settings)
+    )
 
 
 def layout_of(

@@ -10,15 +10,21 @@ from exist_ensemble.cli.options import (
     Annotators,
     Columns,
     File,
+    Golds,
     Labels,
+    Negatives,
     NoHeader,
     Overwrite,
     Quotes,
     Run,
     Settings,
+    Tasks,
+    Unlabelled,
+    Validation,
     Where,
     layout_of,
     overrides_of,
+    training_overrides,
 )
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.errors import ExistError
@@ -43,30 +49,19 @@ def train(
             "--from", metavar="DIR|ready", help="Adapt this run to FILE's labels, with no recipe."
         ),
     ] = None,
-    task: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Train only this task. Repeatable.")
-    ] = None,
+    task: Tasks = None,
     settings: Settings = None,
     overwrite: Overwrite = False,
-    gold: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE|DIR", help="EXIST's gold files for FILE's posts. Repeatable."),
-    ] = None,
+    gold: Golds = None,
     columns: Columns = None,
     where: Where = None,
     no_header: NoHeader = False,
     quotes: Quotes = None,
     labels: Labels = None,
     annotators: Annotators = None,
-    unlabelled: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Posts for adaptation and auxiliary tasks.")
-    ] = None,
-    negatives: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="General posts, for the s_det task.")
-    ] = None,
-    validation: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Labelled posts to validate finegrained on.")
-    ] = None,
+    unlabelled: Unlabelled = None,
+    negatives: Negatives = None,
+    validation: Validation = None,
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
     layout = layout_of(columns, where, no_header, quotes, labels, annotators)
@@ -76,17 +71,12 @@ def train(
             raise ExistError("--from takes a FILE of corrections, --run, and how to read the file.")
         _adapt(file, source, run, layout)
         return
-    given = {"where": layout.where or None, "header": layout.header and None, "quotes": quotes}
     exist_ensemble.train(
         file,
         run=run,
         recipe=recipe,
         tasks=task or (),
-        overrides={f"columns.{role}": name for role, name in layout.columns.items()}
-        | {f"label_map.{task}": values for task, values in layout.label_map.items()}
-        | {key: value for key, value in given.items() if value is not None}
-        | {f"annotators.{trait}": values for trait, values in layout.annotators.items()}
-        | overrides_of(settings),
+        overrides=training_overrides(layout, settings),
         overwrite=overwrite,
         unlabelled=unlabelled,
         negatives=negatives,

@@ -69,6 +69,8 @@ class Labelled:
     """Those of `own` that come from validation files."""
     originals: Mapping[int, int] = field(default_factory=dict)
     """The number of each translation among `extra`, to that of the row that it translates."""
+    table: Table | None = None
+    """The training file's posts, with their ids and gold labels."""
 
 
 def read_labelled(
@@ -85,7 +87,7 @@ def read_labelled(
         own = [row for row in own if row.wording not in copies]
     held_out, own = range(len(own), len(own) + len(given)), own + given
     if not recipe.extra.files:
-        return Labelled(table.path, own, (), digest, held_out)
+        return Labelled(table.path, own, (), digest, held_out, table=table)
     if not recipe.extra.without:
         log.warning("extra.without names no test file, so the extra files may hold test texts.")
     tested, extra = wordings_in(recipe.extra.without), []
@@ -103,7 +105,7 @@ def read_labelled(
         )
         extra += [rows[number] for number in kept]
         digest = content_hash(digest, _hash(more, recipe), kept)
-    return Labelled(table.path, own, extra, digest, held_out)
+    return Labelled(table.path, own, extra, digest, held_out, table=table)
 
 
 def wordings_in(files: Sequence[Source]) -> set[str]:

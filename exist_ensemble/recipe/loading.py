@@ -40,16 +40,7 @@ def load_recipe(
     One that names no edition takes the later `edition` of the data, and with it a third task.
     The data's `medium` replaces the recipe's.
     """
-    values = parse_yaml(recipe_text(source), f"The recipe {source}")
-    if not isinstance(values, dict):
-        raise ExistError(
-            f"The recipe {source} should hold keys such as 'backbones' and 'tasks', but holds "
-            "none. Start from `exist-ensemble recipes cpu`."
-        )
-    # Shared settings go first, so that an override of one task's or member's outlasts them.
-    ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
-    for key, value in ordered:
-        _override(values, key, str(value) if isinstance(value, Path) else deepcopy(value))
+    values = recipe_values(source, overrides)
     if edition and "edition" not in values and _has_an_editions_task1(values.get("tasks")):
         values["edition"] = edition
         values["tasks"].setdefault("task3", values["tasks"].get("task2"))
@@ -61,6 +52,21 @@ def load_recipe(
         return Recipe.model_validate(values)
     except ValidationError as error:
         raise ExistError(f"The recipe {source} is not valid: {describe(error)}") from error
+
+
+def recipe_values(source: str | Path, overrides: Mapping[str, object] | None) -> dict[str, Any]:
+    """The recipe's own keys and the overrides, with no defaults and no checks."""
+    values = parse_yaml(recipe_text(source), f"The recipe {source}")
+    if not isinstance(values, dict):
+        raise ExistError(
+            f"The recipe {source} should hold keys such as 'backbones' and 'tasks', but holds "
+            "none. Start from `exist-ensemble recipes cpu`."
+        )
+    # Shared settings go first, so that an override of one task's or member's outlasts them.
+    ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
+    for key, value in ordered:
+        _override(values, key, str(value) if isinstance(value, Path) else deepcopy(value))
+    return values
 
 
 def parse_yaml(text: str, what: str) -> Any:

@@ -35,7 +35,7 @@ class Section(BaseModel):
 
     def over(self, shared: Self) -> Self:
         """The `shared` settings, but for those that were set here."""
-        return shared.model_copy(update=self.model_dump(exclude_unset=True))
+        return shared.model_copy(update={key: getattr(self, key) for key in self.model_fields_set})
 
 
 class Training(Section):
@@ -66,6 +66,16 @@ class Training(Section):
     tf32: bool = True
     use_mps_device: bool = False
     full_determinism: bool = False
+    report_to: tuple[Text, ...] = Field(default=(), exclude=True)
+    """The Trainer's integrations. They change no result, so a run does not record them."""
+
+    @field_validator("report_to", mode="before")
+    @classmethod
+    def _integrations(cls, names: object) -> object:
+        names = names.replace(",", " ").split() if isinstance(names, str) else names or []
+        if not isinstance(names, list | tuple):
+            return names
+        return [name for each in names if (name := str(each).lower()) != "none"]
 
 
 class Normalisation(Section):

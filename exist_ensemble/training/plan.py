@@ -34,6 +34,8 @@ class Plan:
     rows: Sequence[Row]
     """What the splits' row numbers index."""
     corpus: Corpus | None = None
+    data: Labelled | None = None
+    """The ensemble's rows as they were read, which cross-validation splits anew."""
 
     def texts_for(self, spec: MemberSpec) -> tuple[dict[int, str], list[str]]:
         """Its labelled texts by row, and its unlabelled ones, as its members read them."""
@@ -82,7 +84,7 @@ def plan_rows(data: Labelled, recipe: Recipe, tasks: list[str], posts: Path | No
     labels = {name: task.labels for name, task in recipe.definitions.items()}
     group = TaskGroup(recipe=recipe, languages=languages, labels=labels, data_sha256=digest)
     splits = split_rows(group.members_of(tasks), data, recipe)
-    return Plan(ENSEMBLE, group, tasks, splits, unlabelled, rows)
+    return Plan(ENSEMBLE, group, tasks, splits, unlabelled, rows, data=data)
 
 
 def plan_finegrained(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:

@@ -53,19 +53,36 @@ def train(
     if file is None:
         log.warning(SAMPLE_NOTICE)
     golds = [Path(path).expanduser() for path in ([gold] if isinstance(gold, str | Path) else gold)]
+    named = {"unlabelled": unlabelled, "negatives": negatives, "validation": validation}
+    given = {name: Path(path).expanduser() for name, path in named.items() if path}
+    folder = Path(run).expanduser()
+    plans = plan_training(file, recipe, asked, overrides, given, golds, folder, overwrite)
+    return train_plans(plans, folder, overwrite)
+
+
+def plan_training(
+    file: Source | None,
+    recipe: str | Path,
+    asked: Sequence[str],
+    overrides: Mapping[str, object] | None,
+    given: Mapping[str, Path],
+    golds: Sequence[Path],
+    run: Path | None = None,
+    overwrite: bool = False,
+) -> list[Plan]:
+    """A plan for each group of the `asked` tasks, which goes on with `run` if there is one."""
     whole = recipe_for(file, golds, recipe, overrides)
     for name in asked:
         if name not in whole.tasks:
             raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
-    named = {"unlabelled": unlabelled, "negatives": negatives, "validation": validation}
-    given = {name: Path(path).expanduser() for name, path in named.items() if path}
-    folder, plans = Path(run).expanduser(), []
+    plans = []
     for group in GROUPS:
         if chosen := [name for name in whole.group(group).tasks if name in (asked or whole.tasks)]:
             plan_of = partial(_PLANNERS[group], _sources(file, group, given, golds), tasks=chosen)
-            plans.append(continuing(folder, group, whole.group(group), overwrite, plan_of))
+            own = whole.group(group)
+            plans.append(continuing(run, group, own, overwrite, plan_of) if run else plan_of(own))
     _warn_of_unused(given, plans)
-    return train_plans(plans, folder, overwrite)
+    return plans
 
 
 def recipe_for(
