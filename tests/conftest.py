@@ -40,7 +40,8 @@ def json_lines(path):
 
 
 def contents(run, pattern="task*/*/*/*"):
-    return {str(path.relative_to(run)): path.read_bytes() for path in sorted(run.glob(pattern))}
+    repeatable = (path for path in sorted(run.glob(pattern)) if path.name != "seconds.json")
+    return {str(path.relative_to(run)): path.read_bytes() for path in repeatable}
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ import sys
 import typer
 
 from exist_ensemble.cli.analysis import evaluate, report
+from exist_ensemble.cli.experiments import compare, cross_validate, tune
 from exist_ensemble.cli.predicting import export, predict
 from exist_ensemble.cli.shares import estimate, sample
 from exist_ensemble.cli.training import distil, recipes, train
@@ -21,6 +22,8 @@ app = typer.Typer(
 )
 for command in (train, predict, evaluate, report, sample, estimate, distil, export, recipes):
     app.command()(command)
+for experiment in (cross_validate, tune, compare):
+    app.command()(experiment)
 
 
 def run() -> None:

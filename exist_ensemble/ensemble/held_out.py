@@ -66,7 +66,9 @@ class HeldOut:
     def answers(self, rules: Mapping[str, Rule]) -> dict[str, Answers]:
         """What a run with these rules would predict."""
         tasks = [task for task in self.tasks if task.name in rules]
-        return decide(tasks, len(self), lambda task, rows: self[rows].vote(task, rules[task.name]))
+        return decide(
+            tasks, len(self), lambda t, rows: self[rows].vote(t, rules[t.name]), everywhere=True
+        )
 
 
 def voter_means(

@@ -1,6 +1,6 @@
 """What identifies a member."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from exist_ensemble.ensemble.head import Head
 from exist_ensemble.recipe import Normalisation, Training
@@ -32,6 +32,8 @@ class Member:
     fold: int | None = None
     refit: bool = False
     """Whether it is trained a second time, on its held-out rows too."""
+    report_to: tuple[str, ...] = field(default=(), compare=False)
+    """Apart from `training`, because a run that goes on with other integrations is the same run."""
 
     @property
     def serves(self) -> tuple[str, ...]:

@@ -35,6 +35,17 @@ class TrainingData:
 
 
 @dataclass(frozen=True)
+class Tracking:
+    """Who follows a member's training."""
+
+    report_to: tuple[str, ...] = ()
+    logs: Path | None = None
+    """The folder for its TensorBoard curves."""
+    on_epoch: Callable[["Epoch"], None] | None = None
+    """It may raise, to stop the training."""
+
+
+@dataclass(frozen=True)
 class MemberSplit:
     """Each side maps a row to a class's number or to `Head.target`'s weights.
 
@@ -48,6 +59,7 @@ class MemberSplit:
     """The rows to keep its probabilities for. A cascade may ask it about rows of other classes."""
     withheld: Mapping[int, Any] = field(default_factory=dict)
     """Copies of its held-out rows, which only a refit may learn."""
+    tracking: Tracking = Tracking()
 
 
 class Epoch(BaseModel):

@@ -13,13 +13,16 @@ from exist_ensemble.tasks import FINEGRAINED, Task
 def build_members(recipe: Recipe, tasks: Mapping[str, Task], codes: Sequence[str]) -> list[Member]:
     """Every member for the languages with these codes. Those of one spec follow each other."""
     folds = range(1, recipe.holdout + 1) if isinstance(recipe.holdout, int) else [None]
-    refit = recipe.finegrained.retrain if FINEGRAINED in tasks else recipe.refit
-    return [
-        Member(Head(tuple(tasks[name] for name in serves)), spec, own.training, seed, fold, refit)
-        for spec, serves, own in _entries(recipe, codes)
-        for seed in own.seeds
-        for fold in folds
-    ]
+    refit, members = recipe.finegrained.retrain if FINEGRAINED in tasks else recipe.refit, []
+    for spec, serves, settings in _entries(recipe, codes):
+        head, report_to = Head(tuple(tasks[name] for name in serves)), settings.training.report_to
+        training = settings.training.model_copy(update={"report_to": ()})
+        members += [
+            Member(head, spec, training, seed, fold, refit, report_to)
+            for seed in settings.seeds
+            for fold in folds
+        ]
+    return members
 
 
 def _entries(

@@ -5,14 +5,18 @@ from statistics import mean
 
 import numpy as np
 
-from exist_ensemble.data.labels import numbered
+from exist_ensemble.data.labels import label_set, numbered
+from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.calibration import estimate, fit_rules
 from exist_ensemble.ensemble.held_out import HeldOut, voter_means
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.thresholds import best_thresholds
+from exist_ensemble.ensemble.vote import Indices, Probabilities
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
+from exist_ensemble.run.held_out_labels import HeldOutLabels, save_labels
 from exist_ensemble.run.member_files import HeldOutScores
+from exist_ensemble.scoring.aligned import Labels
 from exist_ensemble.scoring.metrics import LABEL_SET_METRICS
 from exist_ensemble.training.plan import Plan
 
@@ -21,6 +25,8 @@ _LOGGED = {"accuracy": "accuracy", "macro_f1": "macro-F1", "calibration_error": 
 
 def finalise(plan: Plan, folder: RunFolder) -> None:
     fitted = _thresholds(plan, folder) if plan.corpus else _vote(plan, folder)
+    for task in plan.tasks:
+        save_labels(folder.path, task, held_out_labels(plan, task))
     # The recipe's vote may be a new one, which takes effect together with its rules.
     update = {"recipe": plan.group.recipe, **fitted}
     folder.finish(
@@ -30,13 +36,35 @@ def finalise(plan: Plan, folder: RunFolder) -> None:
 
 def read_held_out(plan: Plan, folder: RunFolder, names: list[str]) -> HeldOut:
     """With folds, a voter's answer for a row comes from the one member that held it out."""
-    saved = _saved(folder, plan.group.members_of(names))
-    outputs = [(m, own.rows, own.probabilities.astype(np.float64)) for m, own in saved.items()]
+    outputs = saved_outputs(folder, plan.group.members_of(names))
     tasks, rows = [*map(plan.group.task, names)], plan.rows
     gold = {task.name: numbered(task, [row.labels[task.name] for row in rows]) for task in tasks}
     languages = np.array([row.language for row in rows])
-    held = np.unique(np.concatenate([own.rows for own in saved.values()]))
+    held = np.unique(np.concatenate([own for _, own, _ in outputs]))
     return HeldOut(languages, gold, voter_means(tasks, len(rows), outputs), tasks)[held]
+
+
+def saved_outputs(
+    folder: RunFolder, members: list[Member]
+) -> list[tuple[Member, Indices, Probabilities]]:
+    """Each member, the rows that it held out, and its probabilities for them."""
+    saved = _saved(folder, members)
+    return [(m, own.rows, own.probabilities.astype(np.float64)) for m, own in saved.items()]
+
+
+def held_out_labels(plan: Plan, name: str) -> HeldOutLabels:
+    """For the rows that any of the task's members holds out."""
+    task, splits = plan.group.task(name), [s for s in plan.splits if name in s.member.serves]
+    numbers = sorted({row for split in splits for row in split.held_out})
+    rows = [plan.rows[number] for number in numbers]
+    if plan.corpus:
+        hard = np.array([plan.corpus.validation[number] for number in numbers])
+    else:
+        hard = Labels.of_sets(task.labels, (label_set(task, row.labels[name]) for row in rows)).hard
+    soft = np.array([row.soft.get(name, [0] * len(task.labels)) for row in rows], np.float64)
+    languages = np.array([plan.group.languages.index(row.language) for row in rows])
+    digest = bytes.fromhex(content_hash([row.wording for row in rows], hard.tolist()))
+    return HeldOutLabels(np.array(numbers), languages, Labels(hard, soft), digest)
 
 
 def _vote(plan: Plan, folder: RunFolder) -> dict[str, object]:

@@ -2,6 +2,7 @@
 
 import gc
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -22,13 +23,17 @@ from exist_ensemble.processes import ProcessGroup, this_process
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.member_files import HeldOutScores
+from exist_ensemble.run.timing import record_seconds
 from exist_ensemble.training.augmentation import augmented
 from exist_ensemble.training.finalise import finalise
 from exist_ensemble.training.plan import Plan
 from exist_ensemble.training.schedule import own_share
+from exist_ensemble.training.series import Series, tracking
 
 
-def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
+def train_plans(
+    plans: Sequence[Plan], run: Path, overwrite: bool, series: Series | None = None
+) -> Path:
     folder, limit, plans = RunFolder(run), cache_limit(), [*map(augmented, plans)]
     kept = [folder.kept(plan.name, plan.group, overwrite) for plan in plans]
     # Before the folder is touched, so that a bad backbone costs nothing.
@@ -44,7 +49,7 @@ def train_plans(plans: Sequence[Plan], run: Path, overwrite: bool) -> Path:
             splits, together = own_share(plan, folder, processes)
             for spec, own in groupby(splits, key=lambda split: split.member.spec):
                 with _with_memory_for(spec):
-                    _train_members(plan, kinds[spec], list(own), folder, together)
+                    _train_members(plan, kinds[spec], list(own), folder, together, series)
             processes.gather(None)
             processes.on_main(partial(finalise, plan, folder))
     prune_cache(limit)
@@ -66,24 +71,33 @@ def _check(
 
 
 def _train_members(
-    plan: Plan, kind: Kind, splits: list[MemberSplit], folder: RunFolder, together: ProcessGroup
+    plan: Plan,
+    kind: Kind,
+    splits: list[MemberSplit],
+    folder: RunFolder,
+    together: ProcessGroup,
+    series: Series | None,
 ) -> None:
-    work = folder.work / plan.name
+    start = time.monotonic()
+    work = series.work_for(plan, kind.spec) if series else folder.work / plan.name
     texts, unlabelled = plan.texts_for(kind.spec)
     fit = kind.prepare(TrainingData(texts, unlabelled, plan.corpus, work, together))
     for split in splits:
         checkpoints = folder.checkpoints(split.member)
+        tracked = replace(split, tracking=tracking(split.member, folder, series))
         if split.member.refit:
-            scores = _first_fit(fit, split, folder, together)
+            scores = _first_fit(fit, tracked, folder, together)
             fitted = fit(_on_all_rows(split, scores.validation.epoch), checkpoints / "all")
         else:
-            scores = _scores(split, fitted := fit(split, checkpoints))
+            scores = _scores(split, fitted := fit(tracked, checkpoints))
         if together.is_main:
+            record_seconds(folder, split.member, time.monotonic() - start)
             _save(split.member, fitted, scores, folder)
             if checkpoints.exists():  # a member with one epoch, or none, writes no checkpoint
                 shutil.rmtree(checkpoints)
         del fitted
         gc.collect()  # the Trainer's cycles hold the optimiser, on the device
+        start = time.monotonic()
 
 
 def _first_fit(

@@ -114,7 +114,7 @@ def test_every_file_follows_the_umask(english_file, recipe, tmp_path, umask, mod
     finally:
         os.umask(before)
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
-    assert len([path for path in files if path.suffix == ".safetensors"]) == 3
+    assert len([path for path in files if path.suffix == ".safetensors"]) == 4
     assert {path.stat().st_mode & 0o777 for path in files} == {mode}
 
 

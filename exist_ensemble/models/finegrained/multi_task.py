@@ -58,7 +58,7 @@ class MultiTaskTrainer:
         labels = torch.tensor(list(split.training.values())).float()
         network = MultiTaskHeads(encoder, head, self._recipe.finegrained, labels, targets.clusters)
         examples, processes = self._examples(split, targets), self._data.processes
-        kept = train_network(network, examples, Settings.of(member), checkpoints, processes, device)
+        kept = train_network(network, examples, Settings.of(split), checkpoints, processes, device)
         posts, batch = [self._inputs[row] for row in split.held_out], self._encoding.batch
         with autocast(device, precision(self._recipe)):
             logits = outputs_for(posts, batch, lambda **b: head(encoder.eval()(**b)), device)

@@ -53,7 +53,7 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
 
         lengths = {row: len(inputs[row]) for row in targets}
         examples = Examples(split.training, split.validation, lengths, batch)
-        settings = Settings.of(member)
+        settings = Settings.of(split)
         validation = train_network(network, examples, settings, checkpoints, data.processes, device)
         with autocast(device, precision(recipe)):
             logits = outputs_for(

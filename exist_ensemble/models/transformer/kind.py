@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from exist_ensemble.ensemble.member import Member
+from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.models.fitted import Fit, TrainingData
 from exist_ensemble.models.kind import Kind, Runtime
 from exist_ensemble.models.tokeniser import TOKENISER_FILES
@@ -32,6 +33,9 @@ class Transformer(Kind):
         return True
 
     def check(self) -> str | None:
+        entries = *self.recipe.tasks.values(), *self.recipe.members.values()
+        for name in {name for entry in entries for name in entry.training.report_to} - {"all"}:
+            _check_integration(name)
         return self.backbone.revision
 
     def prepare(self, data: TrainingData) -> Fit:
@@ -51,3 +55,12 @@ class Transformer(Kind):
         model = load_member(source, member, torch.float32, attn_implementation="eager")
         save_graphs(model, self.spec.trained_layers, folder, with_frozen=is_first)
         return "onnx"
+
+
+def _check_integration(name: str) -> None:
+    from transformers.integrations import integration_utils as integrations
+
+    if name not in (known := integrations.INTEGRATION_TO_CALLBACK):
+        raise ExistError(f"training.report_to: unknown {name!r}. {expected(name, known)}")
+    if name not in integrations.get_available_reporting_integrations():
+        raise ExistError(f"training.report_to names {name}, which is not installed. Install it.")

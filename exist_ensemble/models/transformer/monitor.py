@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -9,13 +10,14 @@ from rich.progress import Progress
 from transformers import TrainerCallback, TrainerState
 
 from exist_ensemble.errors import ExistError
+from exist_ensemble.models.fitted import Epoch
 from exist_ensemble.models.transformer.epochs import history
 from exist_ensemble.progress import log
 
 
 class Monitor(TrainerCallback):
-    def __init__(self, name: str, bar: Progress) -> None:
-        self._name, self._bar = name, bar
+    def __init__(self, name: str, bar: Progress, on_epoch: Callable[[Epoch], None] | None) -> None:
+        self._name, self._bar, self._on_epoch = name, bar, on_epoch
         self._task = bar.add_task(name, total=None)
         self._start, self._first_step = time.monotonic(), 0
 
@@ -47,6 +49,8 @@ class Monitor(TrainerCallback):
                 f"{self._title(epoch.epoch, state)}: loss {epoch.training_loss:.3f}, "
                 f"{epoch.summary()}, {left} left"
             )
+        if self._on_epoch:
+            self._on_epoch(epoch)
 
     def _title(self, epoch: int, state: TrainerState) -> str:
         return f"{self._name} epoch {epoch}/{state.num_train_epochs}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,8 @@ from torch.utils.data import DataLoader
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.utils.import_utils import is_torch_tf32_available
 
-from exist_ensemble.ensemble.member import Member
 from exist_ensemble.models.batches import TrainingBatches
-from exist_ensemble.models.fitted import Validation
+from exist_ensemble.models.fitted import MemberSplit, Tracking, Validation
 from exist_ensemble.models.transformer.devices import has_native_bf16
 from exist_ensemble.models.transformer.epochs import BestEpoch, history
 from exist_ensemble.models.transformer.metric import MemberMetric
@@ -46,10 +45,12 @@ class Settings:
     training: Training
     seed: int
     metric: MemberMetric | None = None
+    tracking: Tracking = field(default_factory=Tracking)
 
     @classmethod
-    def of(cls, member: Member) -> "Settings":
-        return cls(member.path, member.training, member.seed, MemberMetric(member.head))
+    def of(cls, split: MemberSplit) -> "Settings":
+        member, metric = split.member, MemberMetric(split.member.head)
+        return cls(member.path, member.training, member.seed, metric, split.tracking)
 
 
 def train_network(
@@ -68,7 +69,7 @@ def train_network(
         training_arguments(settings, folder, processes, device) as arguments,
         progress_bar(this_process().is_main) as bar,
     ):
-        callbacks = [Monitor(settings.name, bar), epochs]
+        callbacks = [Monitor(settings.name, bar, settings.tracking.on_epoch), epochs]
         trainer = _RowTrainer(network, arguments, examples, settings.metric, callbacks)
         trainer.train(str(epochs.resume_from) if epochs.resume_from else None)
     if trainer.optimizer:  # the Trainer's cycles would keep it on the device until a collection
@@ -148,6 +149,8 @@ def training_arguments(
         "bf16": training.bf16 and has_native_bf16(device),
     }
     environment = {"ACCELERATE_TORCH_DEVICE": device, "ACCELERATE_MIXED_PRECISION": "no"}
+    if settings.tracking.logs:
+        environment["TENSORBOARD_LOGGING_DIR"] = settings.tracking.logs
     if processes.count == 1:
         environment |= {"LOCAL_RANK": "-1", "WORLD_SIZE": "1", "PMI_SIZE": "1"}
     # The Trainer's own `tf32` outlasts it, and takes effect once a process for each value.
@@ -171,5 +174,6 @@ def training_arguments(
             remove_unused_columns=False,
             ddp_find_unused_parameters=False,
             disable_tqdm=True,
-            report_to="none",
+            report_to=list(settings.tracking.report_to),
+            run_name=settings.name,
         )

@@ -1,0 +1,216 @@
+"""The commands that set trainings or runs side by side."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from exist_ensemble.cli.options import (
+    Annotators,
+    Columns,
+    Golds,
+    Labels,
+    Negatives,
+    NoHeader,
+    Quotes,
+    Settings,
+    Tasks,
+    Unlabelled,
+    Validation,
+    Where,
+    layout_of,
+    training_overrides,
+)
+from exist_ensemble.cli.printing import print_table
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.errors import ExistError, listed
+
+if TYPE_CHECKING:
+    from exist_ensemble.experiments.job import Job
+
+Recipe = Annotated[str, typer.Option(metavar="NAME|FILE", help="The recipe to train.")]
+Json = Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")]
+Metric = Annotated[
+    str | None, typer.Option(metavar="NAME", help="By default icm where it applies, else macro_f1.")
+]
+
+
+def cross_validate(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table of labelled posts.")],
+    recipe: Recipe,
+    folds: Annotated[int, typer.Option(metavar="N", help="How many folds.")] = 5,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table for the out-of-fold answers.")
+    ] = None,
+    as_json: Json = False,
+    task: Tasks = None,
+    settings: Settings = None,
+    gold: Golds = None,
+    columns: Columns = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
+    annotators: Annotators = None,
+    unlabelled: Unlabelled = None,
+    negatives: Negatives = None,
+    validation: Validation = None,
+) -> None:
+    """Train a recipe without each fold of FILE, and score it on that fold."""
+    from exist_ensemble.experiments import cross_validation
+
+    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
+    job = _job(file, recipe, task, settings, gold, layout, unlabelled, negatives, validation)
+    scores = cross_validation.cross_validate(job, folds, out and out.expanduser())
+    if as_json:
+        print(json.dumps(scores, indent=2))
+        return
+    for name, metrics in scores.items():
+        rows = {}
+        for metric, own in metrics.items():
+            known = [value for value in own["folds"] if value is not None]
+            spread = {
+                "sd": "" if own["sd"] is None else own["sd"],
+                "min": min(known),
+                "max": max(known),
+            }
+            rows[metric] = {"mean": own["mean"], **spread, "pooled": own["pooled"]}
+        print_table(f"{name}, {folds} folds", rows)
+
+
+def tune(
+    arguments: Annotated[list[str], typer.Argument(metavar="FILE", help="Labelled posts.")],
+    recipe: Recipe,
+    search: Annotated[
+        list[str],
+        typer.Option(
+            metavar="KEY=VALUES...",
+            help="Dotted recipe keys, each with a list (16,32), a range (2..5) or a log range "
+            "(1e-5..1e-3:log). Repeatable.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="RECIPE.yaml", help="The best recipe, to write.")],
+    trials: Annotated[int, typer.Option(metavar="N", help="How many in all.")] = 10,
+    metric: Metric = None,
+    prune: Annotated[bool, typer.Option(help="Whether to stop trials that lag.")] = True,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the choice of values.")] = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an --out that tune did not write.")
+    ] = False,
+    as_json: Json = False,
+    task: Tasks = None,
+    settings: Settings = None,
+    gold: Golds = None,
+    columns: Columns = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
+    annotators: Annotators = None,
+    unlabelled: Unlabelled = None,
+    negatives: Negatives = None,
+    validation: Validation = None,
+) -> None:
+    """Search recipe keys on the held-out rows, and write the best recipe."""
+    from exist_ensemble.experiments import tuning
+    from exist_ensemble.experiments.space import parse_space
+
+    # An option takes one value, so further searches after one --search arrive as arguments.
+    more = [each for each in arguments if "=" in each and not os.path.lexists(each)]
+    if len(files := [each for each in arguments if each not in more]) != 1:
+        raise ExistError(
+            f"Expected one FILE, found {listed(files)}. Put commas, and no spaces, between the "
+            "values of a --search."
+        )
+    space, file = parse_space([*search, *more]), Path(files[0])
+    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
+    job = _job(file, recipe, task, settings, gold, layout, unlabelled, negatives, validation)
+    asked = tuning.Search(space, trials, metric, prune, seed)
+    outcome = tuning.tune(job, asked, out.expanduser(), overwrite)
+    if as_json:
+        print(outcome.model_dump_json(indent=2))
+        return
+    print_table(
+        "trial",
+        {
+            f"{each.number}{' best' * (each == outcome.best)}": {
+                **{key: json.dumps(value) for key, value in each.values.items()},
+                "score": each.state if each.score is None else each.score,
+            }
+            for each in outcome.trials
+        },
+    )
+    print(out)
+
+
+def compare(
+    runs: Annotated[
+        list[str], typer.Argument(metavar="RUN RUN...", help="Run folders, or saved predictions.")
+    ],
+    gold: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Labelled posts; else the held-out rows. Repeat it to add EXIST's gold files.",
+        ),
+    ] = None,
+    as_json: Json = False,
+    out: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE.md|FILE.tex", help="Write Markdown or LaTeX too. Repeatable."),
+    ] = None,
+    metric: Metric = None,
+    task: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this task. Repeatable.")
+    ] = None,
+    columns: Columns = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
+    annotators: Annotators = None,
+) -> None:
+    """Rank runs, with paired intervals, corrected p-values, training time and size."""
+    from exist_ensemble.experiments import comparison, tables
+
+    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
+    if layout != Layout() and not gold:
+        raise ExistError("The options for reading a file apply to --gold, and none was given.")
+    golds, paths = ([path.expanduser() for path in each or ()] for each in (gold, out))
+    for path in paths:
+        tables.check_path(path)
+    compared = comparison.compare(runs, golds, layout, task or (), metric)
+    for path in paths:
+        tables.write_tables(path, compared)
+    if as_json:
+        print(json.dumps({name: asdict(own) for name, own in compared.items()}, indent=2))
+        return
+    for name, own in compared.items():
+        print(tables.caption(name, own))
+        rows = enumerate(tables.cells(own))  # a space for each, since a name may be given twice
+        print_table("run", {f"{r.pop('rank')} {r.pop('run')}{' ' * n}": r for n, r in rows})
+
+
+def _job(
+    file: Path,
+    recipe: str,
+    tasks: list[str] | None,
+    settings: list[str] | None,
+    golds: list[Path] | None,
+    layout: Layout,
+    *others: Path | None,
+) -> "Job":
+    from exist_ensemble.experiments.job import Job
+
+    named = zip(("unlabelled", "negatives", "validation"), others, strict=True)
+    return Job(
+        file.expanduser(),
+        recipe,
+        tasks or (),
+        training_overrides(layout, settings),
+        [path.expanduser() for path in golds or ()],
+        {name: path.expanduser() for name, path in named if path},
+    )

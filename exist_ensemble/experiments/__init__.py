@@ -1,0 +1,1 @@
+"""Many trainings or runs side by side: `cross-validate`, `tune` and `compare`."""

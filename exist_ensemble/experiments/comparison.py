@@ -1,0 +1,239 @@
+"""`compare`: rank runs on the rows that they held out, or on a gold file."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from exist_ensemble.data.answer_files import is_answer_files, with_golds
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.labels import has_scores
+from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.data.spellings import is_annotated, with_task_labels
+from exist_ensemble.errors import ExistError, accessing, expected, listed
+from exist_ensemble.experiments.answering import gold_labels, predict, predicted_labels
+from exist_ensemble.experiments.held_out import held_out_answers
+from exist_ensemble.inference.model import READY, usable_manifest
+from exist_ensemble.progress import log
+from exist_ensemble.run.held_out_labels import HeldOutLabels, read_labels
+from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest
+from exist_ensemble.run.member_files import PROBABILITIES_FILE
+from exist_ensemble.run.timing import training_seconds
+from exist_ensemble.scoring.aligned import AlignedLabels
+from exist_ensemble.scoring.pairing import pair_up, task_tables
+from exist_ensemble.scoring.ranking import Interval, direction, rank, ranking_metric
+from exist_ensemble.tasks import group_of
+
+_Answers = dict[str, list[AlignedLabels]]
+"""By task, each run's."""
+
+_GIVE_GOLD = "Give --gold a file of labelled posts that none of them was trained on."
+
+
+@dataclass(frozen=True)
+class Entry:
+    run: str
+    rank: int
+    score: Interval
+    scores: Mapping[str, float]
+    training_seconds: float | None
+    size_bytes: int | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: str
+    second: str
+    difference: Interval
+    p: float
+    p_holm: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    metric: str
+    on: str
+    rows: int
+    runs: Sequence[Entry]
+    """The best first."""
+    pairs: Sequence[Pair]
+    """The best run's first, in the order of `runs`."""
+
+
+def compare(
+    names: Sequence[str],
+    golds: Sequence[Path],
+    layout: Layout,
+    tasks: Sequence[str] = (),
+    metric: str | None = None,
+) -> dict[str, Comparison]:
+    """The first of `golds` holds the posts, and any others their labels.
+
+    With gold, `names` may all be saved predictions instead.
+    """
+    if len(names) < 2:
+        raise ExistError("Name two runs or more to compare. To score one, use evaluate or report.")
+    paths = [
+        READY if n == "ready" and not Path(n).exists() else Path(n).expanduser() for n in names
+    ]
+    if all(saved := [*map(_is_predictions, paths)]):
+        answers, costs = _of_predictions(paths, golds, layout, tasks), [(None, None)] * len(paths)
+        return {t: _ranked(names, own, metric, "gold", costs) for t, own in answers.items()}
+    runs = [
+        (path, usable_manifest(path)) for path, other in zip(paths, saved, strict=True) if not other
+    ]
+    if any(saved):
+        raise ExistError(
+            f"{names[saved.index(True)]} is not a run folder. Compare runs with runs, or "
+            "predictions with predictions."
+        )
+    shared = _shared([{t.name: t.labels for t in m.trained} for _, m in runs], tasks)
+    answers = _on_gold(runs, shared, golds, layout) if golds else _on_held_out(runs, shared)
+    on, spent = "gold" if golds else "held-out", [_costs(*run) for run in runs]
+    return {task: _ranked(names, own, metric, on, spent) for task, own in answers.items()}
+
+
+def _is_predictions(path: Path) -> bool:
+    with accessing(path, "read"):
+        if path.is_dir():
+            return not (path / MANIFEST_FILE).exists() and any(
+                map(is_answer_files, path.rglob("task*_*"))
+            )
+        return path.exists()
+
+
+def _shared(labels: Sequence[Mapping[str, Collection[str]]], asked: Sequence[str]) -> list[str]:
+    """The tasks that all answer, with the same labels."""
+    every = list(dict.fromkeys(task for own in labels for task in own))
+    shared = [task for task in every if all(own.get(task) == labels[0].get(task) for own in labels)]
+    if not shared:
+        raise ExistError(f"None of {listed(every)} is answered by all, with the same labels.")
+    for task in (task for task in asked if task not in shared):
+        raise ExistError(f"Not all answer {task!r} with the same labels. {expected(task, shared)}")
+    if not asked and (left := [task for task in every if task not in shared]):
+        log.warning(f"Leaving out {listed(left)}, which not all answer with the same labels.")
+    return [task for task in shared if task in (asked or shared)]
+
+
+def _on_held_out(runs: Sequence[tuple[Path, Manifest]], tasks: Sequence[str]) -> _Answers:
+    labels = [_held_out_labels(*run) for run in runs]
+    for (run, _), own in zip(runs, labels, strict=True):
+        if differing := [task for task in tasks if own[task].digest != labels[0][task].digest]:
+            counts = (f"{len(each[differing[0]].rows):,}" for each in (labels[0], own))
+            raise ExistError(
+                f"The holdouts of {runs[0][0]} and {run} differ: they are {' and '.join(counts)} "
+                f"rows for {differing[0]}, with other texts or labels. {_GIVE_GOLD} Or train all "
+                "on one file, with holdout: common and one validation_share."
+            )
+    answers: _Answers = {task: [] for task in tasks}
+    for (run, manifest), own in zip(runs, labels, strict=True):
+        for name in dict.fromkeys(map(group_of, tasks)):
+            wanted = {task: each for task, each in own.items() if group_of(task) == name}
+            found = held_out_answers(run, manifest.groups[name], wanted)
+            for task in found.keys() & answers.keys():
+                answers[task].append(found[task])
+    for own_answers in answers.values():  # only a run that learned soft labels has kept them
+        gold = max((each.gold for each in own_answers), key=lambda labels: labels.soft.any())
+        own_answers[:] = [replace(each, gold=gold) for each in own_answers]
+    return answers
+
+
+def _held_out_labels(run: Path, manifest: Manifest) -> dict[str, HeldOutLabels]:
+    found = {task: read_labels(run, task) for task in manifest.in_state("trained")}
+    labels = {task: each for task, each in found.items() if each}
+    has_answers = all(PROBABILITIES_FILE in entry.files for entry in manifest.members)
+    if len(labels) < len(found) or not has_answers:
+        is_copy = any(group.exported or group.corrections for group in manifest.groups.values())
+        advice = " Or repeat its training command, which keeps its members and adds the labels."
+        raise ExistError(
+            f"{run} has no record of its held-out rows. {_GIVE_GOLD}"
+            + advice * (has_answers and not is_copy)
+        )
+    return labels
+
+
+def _on_gold(
+    runs: Sequence[tuple[Path, Manifest]],
+    names: Sequence[str],
+    golds: Sequence[Path],
+    layout: Layout,
+) -> _Answers:
+    first = runs[0][1]
+    layout = reduce(lambda own, run: run[1].usual_layout(own), runs, layout)
+    table = read_input(golds[0], known := first.in_state("trained"), layout)
+    table = with_golds(table, golds[1:], layout) if golds[1:] else table
+    table = with_task_labels(table.only(partial(is_annotated, tasks=known)), first.trained)
+    gold = {
+        task: gold_labels(table, task, first.groups[group_of(task.name)])
+        for task in first.trained
+        if task.name in names and (task.name in table.columns or has_scores(table, task.name))
+    }
+    if not (gold := {t: own for t, own in gold.items() if own.hard.any() or own.soft.any()}):
+        raise ExistError(
+            f"{table.path} has no labels for {listed(names)}; its columns are "
+            f"{listed(table.columns)}. Give labelled posts, or add their gold files with a "
+            "second --gold."
+        )
+    posts, answers = posts_of(table), _Answers()
+    for run, manifest in runs:
+        log.info(f"Asking {run} about {len(posts):,} posts.")
+        predictions = predict(run, manifest, posts)
+        for task, labels in gold.items():
+            aligned = AlignedLabels(task, labels, predicted_labels(task, predictions))
+            answers.setdefault(task.name, []).append(aligned)
+    return answers
+
+
+def _of_predictions(
+    paths: Sequence[Path], golds: Sequence[Path], layout: Layout, asked: Sequence[str]
+) -> _Answers:
+    """As `evaluate` reads them, on the posts that all have answered."""
+    if len(golds) != 1:
+        raise ExistError(f"{paths[0]} is not a run. To compare predictions, give one --gold.")
+    paired = [pair_up(task_tables(path), golds[0], {}, layout) for path in paths]
+    labels = [{name: pair.aligned.task.labels for name, pair in own.items()} for own in paired]
+    answers = _Answers()
+    for name in _shared(labels, asked):
+        pairs = [own[name] for own in paired]
+        if not (places := set.intersection(*({*pair.places} for pair in pairs))):
+            raise ExistError(f"There is no post for which all of them answer {name}.")
+        for pair in pairs:
+            rows, own = [n for n, at in enumerate(pair.places) if at in places], pair.aligned
+            aligned = AlignedLabels(own.task, own.gold[rows], own.predicted[rows])
+            answers.setdefault(name, []).append(aligned)
+    return answers
+
+
+def _costs(run: Path, manifest: Manifest) -> tuple[float | None, int]:
+    files = (run / entry.path / name for entry in manifest.members for name in entry.files)
+    size = sum(file.stat().st_size for file in files if file.exists())
+    return training_seconds(run, manifest.members_of(manifest.in_state("trained"))), size
+
+
+def _ranked(
+    names: Sequence[str],
+    answers: Sequence[AlignedLabels],
+    asked: str | None,
+    on: str,
+    costs: Sequence[tuple[float | None, int | None]],
+) -> Comparison:
+    scores = [each.scores(np.arange(len(each))) for each in answers]
+    known = [metric for metric in scores[0] if all(metric in own for own in scores)]
+    ranking = rank(answers, metric := ranking_metric(asked, known, answers[0].task.name))
+    merits = [direction(metric) * each.value for each in ranking.scores]
+    entries = [
+        Entry(
+            names[n],
+            1 + sum(m > merits[n] for m in merits),
+            ranking.scores[n],
+            scores[n],
+            *costs[n],
+        )
+        for n in ranking.order
+    ]
+    pairs = [
+        Pair(names[d.first], names[d.second], d.gap, d.p, d.p_holm) for d in ranking.differences
+    ]
+    return Comparison(metric, on, len(answers[0]), entries, pairs)

@@ -1,0 +1,48 @@
+"""What a training shares with the others of its series, such as folds or trials."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from exist_ensemble.data.posts import content_hash
+from exist_ensemble.ensemble.member import Member, MemberSpec
+from exist_ensemble.models.fitted import Epoch, Tracking
+from exist_ensemble.run.folder import RunFolder
+from exist_ensemble.training.plan import Plan
+
+# They reach `Kind.prepare` through the spec and the texts, or not at all. Any other key may.
+_AFTER_PREPARATION = {"backbones", "members", "tasks", "vote", "soft_labels", "save_dtype"}
+
+
+@dataclass(frozen=True)
+class Series:
+    shared: Path
+    """The folder for tokens, frozen layers and adapted backbones."""
+    logs: Path
+    on_epoch: Callable[[Member, Epoch], None] | None = None
+
+    def work_for(self, plan: Plan, spec: MemberSpec) -> Path:
+        """The same folder for every training that would prepare the same things."""
+        recipe = plan.group.recipe
+        settings = recipe.model_dump(mode="json", exclude=_AFTER_PREPARATION)
+        revision = plan.group.revisions.get(spec.backbone)
+        inputs = repr(spec), revision, recipe.allows_bf16, settings, plan.texts_for(spec)
+        return self.shared / content_hash(*inputs)[:16]
+
+
+def logs_folder(name: str, default: Path) -> Path:
+    """The Trainer's own variable says where TensorBoard's curves go, if it is set."""
+    root = os.environ.get("TENSORBOARD_LOGGING_DIR")
+    return Path(root, name).expanduser() if root else default
+
+
+def tracking(member: Member, folder: RunFolder, series: Series | None) -> Tracking:
+    own = folder.path / "logs"
+    if not folder.checkpoints(member).exists():  # the curve of the member that it replaces
+        shutil.rmtree(own / member.path, ignore_errors=True)
+    logs = series.logs if series else logs_folder(folder.path.resolve().name, own)
+    on_epoch = partial(series.on_epoch, member) if series and series.on_epoch else None
+    return Tracking(member.report_to, logs / member.path, on_epoch)
