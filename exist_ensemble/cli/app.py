@@ -8,6 +8,7 @@ import typer
 
 from exist_ensemble.cli.analysis import evaluate, report
 from exist_ensemble.cli.experiments import compare, cross_validate, tune
+from exist_ensemble.cli.first_pass import first_pass
 from exist_ensemble.cli.predicting import export, predict
 from exist_ensemble.cli.shares import estimate, sample
 from exist_ensemble.cli.training import distil, recipes, train
@@ -20,10 +21,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (train, predict, evaluate, report, sample, estimate, distil, export, recipes):
+for command in (
+    *(train, predict, evaluate, report, sample, estimate),
+    *(cross_validate, tune, compare, distil, export, first_pass, recipes),
+):
     app.command()(command)
-for experiment in (cross_validate, tune, compare):
-    app.command()(experiment)
 
 
 def run() -> None:

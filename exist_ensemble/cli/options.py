@@ -52,6 +52,10 @@ Where = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=VALUE", help="Read only the rows with this value. Repeatable."),
 ]
+FirstPass = Annotated[
+    bool,
+    typer.Option("--first-pass", help="Let a cheap model settle clear negatives. It misses a few."),
+]
 NoHeader = Annotated[
     bool, typer.Option("--no-header", help="The first line is a row. Give --column positions.")
 ]

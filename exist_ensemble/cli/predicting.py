@@ -16,6 +16,7 @@ import exist_ensemble
 from exist_ensemble.cli.options import (
     Columns,
     File,
+    FirstPass,
     NoHeader,
     Quotes,
     Run,
@@ -70,6 +71,7 @@ def predict(
         bool,
         typer.Option("--keep-going", help="Leave malformed and foreign rows unanswered."),
     ] = False,
+    first_pass: FirstPass = False,
     columns: Columns = None,
     where: Where = None,
     no_header: NoHeader = False,
@@ -80,6 +82,8 @@ def predict(
         raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
     if explain and not text:
         raise ExistError('--explain is for single posts. Give one with --text "...".')
+    if explain and first_pass:
+        raise ExistError("--explain asks every member, so it takes no --first-pass.")
     if team and not run:
         raise ExistError(
             "The ready model does not have EXIST's labels. Train a run on the organisers' file: "
@@ -88,11 +92,13 @@ def predict(
         )
     run, layout = (run or READY).expanduser(), layout_of(columns, where, no_header, quotes)
     layout = replace(layout, keep_going=keep_going)
-    options = Options(threshold, layout, labels_only, keep_columns, edition, run_number)
+    options = Options(threshold, layout, labels_only, keep_columns, edition, run_number, first_pass)
     if text and explain:
         print("\n\n".join(map(explained, explanation.explain(run, text, threshold))))
     elif text:
-        predictions = exist_ensemble.load(run).predict(text, threshold=threshold)
+        predictions = exist_ensemble.load(run, first_pass=first_pass).predict(
+            text, threshold=threshold
+        )
         print("\n\n".join(map(readable, predictions)))
     elif file == Path("-") and not (out or team):
         predict_stream(cast(BufferedIOBase, sys.stdin.buffer), sys.stdout.buffer, run, options)

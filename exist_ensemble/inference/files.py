@@ -46,6 +46,7 @@ class Options:
     keep_columns: bool = False
     edition: int | None = None
     run_number: int = 1
+    first_pass: bool = False
 
     @property
     def need(self) -> Need:
@@ -115,15 +116,13 @@ def _predict(
         submission.prepare(manifest.trained)
         out, need = submission.folder, Need.SCORES if submission.has_scores else Need.LABELS
     resources, screening = Resources(), Screening(manifest, table.keep_going)
+    predictor = Predictor(run, manifest, resources, options.first_pass)
     with _work_folder(out, resources.processes) as work:
         # Every row is read before any is predicted, so that a fault near the end costs no hours.
         rows = table.count_rows()
         if team is None:
             check_table_path(out, file, rows)
-        posts, predictor = (
-            screening.screened(stream_posts(table)),
-            Predictor(run, manifest, resources),
-        )
+        posts = screening.screened(stream_posts(table))
         pairs = answered(predictor, posts, options.threshold, need, rows, work)
         if not resources.processes.is_main:
             deque(pairs, maxlen=0)  # does this process's share

@@ -1,6 +1,7 @@
 """`load`: a run, ready to predict."""
 
 from collections.abc import Iterable, Mapping, Sized
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,8 @@ class Model:
     A language's members are read when its first text arrives.
     """
 
-    def __init__(self, run: Path, resources: Resources) -> None:
-        self._predictor = Predictor(run, usable_manifest(run), resources)
+    def __init__(self, run: Path, resources: Resources, first_pass: bool = False) -> None:
+        self._predictor = Predictor(run, usable_manifest(run), resources, first_pass)
 
     def __repr__(self) -> str:
         tasks = self._predictor.manifest.in_state("trained")
@@ -35,7 +36,8 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         run = self._predictor.run
-        return load, () if run == READY else (run,)
+        again = partial(load, first_pass=bool(self._predictor.first_pass))
+        return again, () if run == READY else (run,)
 
     def predict(
         self,
@@ -109,9 +111,14 @@ class Model:
         )
 
 
-def load(run: str | Path | None = None) -> Model:
-    """Open a run folder, or else the ready model. It never unpickles, runs code or goes online."""
-    return Model(READY if run is None else Path(run).expanduser().resolve(), Resources())
+def load(run: str | Path | None = None, *, first_pass: bool = False) -> Model:
+    """Open a run folder, or else the ready model. It never unpickles, runs code or goes online.
+
+    With `first_pass`, the run's cheap model settles the clear negatives, and misses a few posts.
+    """
+    return Model(
+        READY if run is None else Path(run).expanduser().resolve(), Resources(), first_pass
+    )
 
 
 def usable_manifest(run: Path) -> Manifest:

@@ -21,6 +21,7 @@ from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Answer, Probabilities, Rule, decide, gated
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.chunk_cache import ChunkCache
+from exist_ensemble.inference.first_pass import FirstPass
 from exist_ensemble.inference.members import Call, GroupMembers
 from exist_ensemble.models.tokeniser import log_truncated
 from exist_ensemble.prediction import Prediction
@@ -80,7 +81,10 @@ class Predictor:
     The blocks are those of a single process, so the answers are too.
     """
 
-    def __init__(self, run: Path, manifest: Manifest, resources: Resources) -> None:
+    def __init__(
+        self, run: Path, manifest: Manifest, resources: Resources, first_pass: bool = False
+    ) -> None:
+        self.first_pass = FirstPass(run, manifest) if first_pass else None
         self.run, self.manifest, self._processes = run, manifest, resources.processes
         self._languages, self._detector = manifest.languages, manifest.language_detector
         names = dict.fromkeys(map(group_of, manifest.in_state("trained")))
@@ -102,7 +106,8 @@ class Predictor:
         call, stream = Call(self._rules(threshold), need), iter(posts)
         is_main, kept = self._processes.is_main, None
         if cache and is_main:
-            kept = ChunkCache.of(cache, self.run, self.manifest, threshold, need.name)
+            options = threshold, need.name, bool(self.first_pass)
+            kept = ChunkCache.of(cache, self.run, self.manifest, *options)
         languages, rows, reused = set(), 0, 0
         with progress_bar(is_main and total != 1) as bar:
             advance = partial(bar.advance, progress := bar.add_task("predicting", total=total))
@@ -110,7 +115,7 @@ class Predictor:
                 if predictions := self._processes.gather(kept and kept.read(chunk))[0]:
                     reused += len(chunk)
                 else:
-                    predictions = [each.prediction for each in self._chunk(chunk, call, advance)]
+                    predictions = self._predictions(chunk, call, advance)
                     if kept:
                         kept.write(chunk, predictions)
                 bar.update(progress, completed=(rows := rows + len(chunk)))
@@ -154,6 +159,19 @@ class Predictor:
             RoutedText(name, own.group.route(language), tuple(map(forms, own.normalisations)))
             for name, own in self._groups.items()
         ]
+
+    def _predictions(
+        self, posts: Sequence[Post], call: Call, advance: Callable[[float], None]
+    ) -> list[Prediction]:
+        found: dict[int, Prediction] = {}
+        if self.first_pass:
+            languages = [*map(self.language_of, posts)]
+            settled = self.first_pass.settled([post.text for post in posts], languages, call.rules)
+            for row, answers in settled.items():
+                found[row] = self._joined(languages[row], [(answers, {})], call).prediction
+            advance(len(found))
+        rest = iter(self._chunk([p for n, p in enumerate(posts) if n not in found], call, advance))
+        return [found.get(row) or next(rest).prediction for row in range(len(posts))]
 
     def _chunk(
         self, posts: Sequence[Post], call: Call, advance: Callable[[float], None]

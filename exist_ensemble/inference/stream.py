@@ -24,7 +24,7 @@ from exist_ensemble.submission.table import json_lines
 def predict_stream(source: BufferedIOBase, out: IO[bytes], run: Path, options: Options) -> None:
     """As JSON Lines. Posts that arrive together are predicted together."""
     manifest, waiting = usable_manifest(run), list[Post]()
-    predictor = Predictor(run, manifest, Resources())
+    predictor = Predictor(run, manifest, Resources(), options.first_pass)
     screening = Screening(manifest, options.layout.keep_going)
 
     def flush() -> None:

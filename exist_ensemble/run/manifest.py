@@ -9,18 +9,29 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from exist_ensemble.data.columns import AS_FOUND, Layout
+from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.models import KINDS
 from exist_ensemble.reading import read_text
 from exist_ensemble.recipe import describe
-from exist_ensemble.run.member_files import VALIDATION_FILE, MemberEntry
+from exist_ensemble.run.member_files import VALIDATION_FILE, FileRecord, MemberEntry
 from exist_ensemble.run.migrations import migrated
 from exist_ensemble.run.task_group import TaskGroup
 from exist_ensemble.tasks import GROUPS, Task, group_of
 
 MANIFEST_FILE = "run.json"
+FIRST_PASS_FILE = "first-pass.safetensors"
 FORMAT_VERSION = 6
+
+
+class FirstPassEntry(BaseModel, frozen=True):
+    file: FileRecord
+    bias: float
+    cuts: dict[str, float]
+    """By language, the log odds below which a post is a clear negative."""
+    fitted_to: str
+    """The manifest's `digest` at the time."""
 
 
 class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
@@ -28,6 +39,7 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
     groups: dict[str, TaskGroup] = Field(default={}, alias="parts")
     tasks: dict[str, Literal["training", "trained"]] = {}
     members: tuple[MemberEntry, ...] = ()
+    first_pass: FirstPassEntry | None = None
 
     @property
     def languages(self) -> tuple[str, ...]:
@@ -69,6 +81,17 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
         with accessing(folder := run / member.path, "read"):
             return [f"{member.path}/{name}" for name in names if not (folder / name).is_file()]
 
+    def digest(self) -> str:
+        """Of the members' files and the vote. A later release has to arrive at the same."""
+        files = {
+            f"{entry.path}/{name}": record and record.xxh3_128
+            for entry in self.members
+            for name, record in entry.files.items()
+        }
+        rules = (self.groups[group_of(task)].rule(task) for task in self.in_state("trained"))
+        votes = [(r.majority, r.weights, r.temperature, r.biases, r.thresholds) for r in rules]
+        return content_hash(sorted(files.items()), votes)
+
     def with_group(self, name: str, group: TaskGroup | None) -> "Manifest":
         """Without a `group`, that group is taken out with its tasks and members."""
         groups = {each: group if each == name else self.groups.get(each) for each in GROUPS}
@@ -76,6 +99,7 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
             parts={each: kept for each, kept in groups.items() if kept},
             tasks={task: state for task, state in self.tasks.items() if groups[group_of(task)]},
             members=tuple(e for e in self.members if groups[group_of(e.path.partition("/")[0])]),
+            first_pass=self.first_pass,
         )
 
 

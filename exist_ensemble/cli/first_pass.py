@@ -1,0 +1,30 @@
+"""The command that gives a run its first pass."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from exist_ensemble.cli.options import Columns, NoHeader, Quotes, Where, layout_of
+from exist_ensemble.cli.printing import print_table
+
+
+def first_pass(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="Posts like those to come. They need no labels."),
+    ],
+    run: Annotated[Path, typer.Option(metavar="DIR", help="The run folder, which gets one file.")],
+    recall: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of the run's flags, the share to keep.")
+    ] = 0.99,
+    columns: Columns = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+) -> None:
+    """Fit the cheap model that predict --first-pass uses."""
+    from exist_ensemble.training.first_pass import fit_first_pass
+
+    layout = layout_of(columns, where, no_header, quotes)
+    print_table("held out", fit_first_pass(run.expanduser(), files, recall, layout))
