@@ -41,4 +41,4 @@ def ngrams(texts: Sequence[str]) -> Iterator[tuple[NDArray[np.intp], NDArray[np.
 
 def scales(texts: Sequence[str]) -> NDArray[np.float64]:
     """What each of a text's n-grams counts for."""
-    return np.array([len(text) + 2 for text in texts]) ** -0.5
+    return 1 / np.sqrt([len(text) + 2 for text in texts])

@@ -1,4 +1,4 @@
-"""`first-pass`: fit a cheap model to a run's scores, and find how low a score is safely negative."""
+"""`first-pass`: fit a cheap model to a run's scores, and find the cut for clear negatives."""
 
 import math
 from collections.abc import Sequence

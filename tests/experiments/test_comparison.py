@@ -109,9 +109,7 @@ def test_names_stay_text(command, trained):
     assert status == 0
     assert "p is corrected for 1 comparison." in out
     assert r"| a\|\*b\* \<i\>\[c\](d) | 0." in Path("t.md").read_text()
-    latex = (
-        r"& lr\_5\% \& \{x\}\textbackslash{}input\textasciicircum{}\textasciitilde{}\$\#-{}- &"
-    )
+    latex = r"& lr\_5\% \& \{x\}\textbackslash{}input\textasciicircum{}\textasciitilde{}\$\#-{}- &"
     assert latex in Path("t.TEX").read_text()
 
 
