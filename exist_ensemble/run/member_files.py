@@ -1,14 +1,16 @@
 """A member's files: writing them, recording them, and checking them before they are read."""
 
 import hashlib
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 from safetensors.numpy import load, save_file
 from xxhash import xxh3_128
 
@@ -18,6 +20,16 @@ from exist_ensemble.models.fitted import Validation
 VALIDATION_FILE = "validation.json"
 # Its probabilities for the rows that it held out, to which votes and thresholds are fitted.
 PROBABILITIES_FILE = "validation.safetensors"
+
+
+def _inside(path: str) -> str:
+    """A manifest may be a stranger's, and from any system."""
+    if re.search(r"[\\:\x00]", path) or not all(part.strip(". ") for part in path.split("/")):
+        raise ValueError(f"expected a path inside the run, found {path!r:.60}.")
+    return path
+
+
+_Inside = Annotated[str, AfterValidator(_inside)]
 
 
 class FileRecord(BaseModel, frozen=True):
@@ -33,9 +45,9 @@ class FileRecord(BaseModel, frozen=True):
 
 
 class MemberEntry(BaseModel, frozen=True):
-    path: str
+    path: _Inside
     kind: str
-    files: Mapping[str, FileRecord | None]
+    files: Mapping[_Inside, FileRecord | None]
     """Runs before format 5 have no records."""
     validation: Validation
 

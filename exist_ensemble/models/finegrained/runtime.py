@@ -20,7 +20,12 @@ from exist_ensemble.models.kind import Runtime
 from exist_ensemble.models.transformer.devices import autocast, device_for, on_device, precision
 from exist_ensemble.models.transformer.frozen import hidden_states
 from exist_ensemble.models.transformer.layers import FrozenLayers
-from exist_ensemble.models.transformer.storage import WEIGHTS_FILE, load_encoder, load_tokenizer
+from exist_ensemble.models.transformer.storage import (
+    WEIGHTS_FILE,
+    check_saved,
+    load_encoder,
+    load_tokenizer,
+)
 from exist_ensemble.recipe import Hierarchy, Recipe
 
 # Such a member is no transformers model, so its frozen encoder has a folder of its own.
@@ -39,7 +44,9 @@ class HierarchicalRuntime(Runtime):
     def load(self, member: Member, folder: Path) -> None:
         own = folder / ENCODER_FOLDER
         if not self._models:
-            tokenizer, encoder = load_tokenizer(str(own)), load_encoder(str(own))
+            check_saved(own)
+            tokenizer = load_tokenizer(str(own))
+            encoder = load_encoder(str(own), use_safetensors=True)
             glove = load_glove(folder) if self._settings.glove_file else None
             self._reader = SentenceReader(self._settings, tokenizer, encoder, glove)
             self._first, self._frozen, self.limit = (

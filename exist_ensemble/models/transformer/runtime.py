@@ -21,7 +21,7 @@ from exist_ensemble.models.transformer.devices import device_for, on_device, pre
 from exist_ensemble.models.transformer.layers import FAMILIES, FrozenLayers, TrainableLayers
 from exist_ensemble.models.transformer.packing import pack
 from exist_ensemble.models.transformer.states import WithStates
-from exist_ensemble.models.transformer.storage import load_model
+from exist_ensemble.models.transformer.storage import check_saved, load_model
 from exist_ensemble.recipe import Recipe
 
 
@@ -107,6 +107,7 @@ def _digest(network: nn.Module) -> bytes:
 def load_member(
     folder: Path, member: Member, dtype: torch.dtype, **options: Any
 ) -> PreTrainedModel:
+    check_saved(folder)
     model, missing = load_model(str(folder), dtype=dtype, use_safetensors=True, **options)
     if missing:
         raise ValueError(f"it lacks the weights {listed(missing, most=2)}.")

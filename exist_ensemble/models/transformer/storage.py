@@ -1,5 +1,7 @@
 """Hugging Face folders: load one with no remote code, and save one."""
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,9 +18,14 @@ from transformers import (
 )
 from transformers.utils import logging
 
-from exist_ensemble.errors import listed
+from exist_ensemble.errors import ExistError, listed
 
 WEIGHTS_FILE = "model.safetensors"
+# Settings that would have transformers fetch a kernel and run it, or read files elsewhere.
+_REDIRECT = re.compile(
+    r"_?(attn|experts)_implementation(_internal)?|quantization_config|transformers_weights"
+    r"|(configuration|fast_tokenizer)_files"
+)
 
 
 @contextmanager
@@ -35,6 +42,20 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+def check_saved(folder: Path) -> None:
+    """A member may be a stranger's, so refuse the redirections that `save_model` never writes."""
+    keys: list[str] = []
+    for name in ("config.json", "tokenizer_config.json"):
+        json.loads((folder / name).read_bytes(), object_hook=keys.extend)
+    found = [*filter(_REDIRECT.fullmatch, keys)]
+    found += [f.name for name in ("adapter_*", "*.index.json") for f in folder.glob(name)]
+    if found:
+        raise ExistError(
+            f"{folder} has {listed(found)}, which could run code or read files outside the run. "
+            "Training never writes that, so it is not loaded."
+        )
 
 
 def load_tokenizer(folder: str) -> PreTrainedTokenizerBase:
