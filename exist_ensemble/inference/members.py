@@ -42,8 +42,10 @@ class Call:
 class GroupMembers:
     """The members of one group's trained tasks. Each is loaded when a language first needs it."""
 
-    def __init__(self, run: Path, manifest: Manifest, name: str, threads: int) -> None:
-        self._run, self._manifest, self._threads = run, manifest, threads
+    def __init__(
+        self, run: Path, manifest: Manifest, name: str, threads: int, isolated: bool = False
+    ) -> None:
+        self._run, self._manifest, self._threads, self._isolated = run, manifest, threads, isolated
         self.group = manifest.groups[name]
         self.tasks = [task for task in manifest.trained if task.name in self.group.recipe.tasks]
         self._members = manifest.members_of([task.name for task in self.tasks])
@@ -104,8 +106,9 @@ class GroupMembers:
             for row in rows:
                 del left[row]
 
+        usual = 1 if self._isolated and runtime.is_threaded else runtime.batch_tokens
         while left:
-            rows, tokens = np.array([*left]), call.batch_tokens.get(runtime, runtime.batch_tokens)
+            rows, tokens = np.array([*left]), call.batch_tokens.get(runtime, usual)
             batches = [rows[each] for each in inference_batches([*left.values()], tokens)]
             try:
                 with ThreadPoolExecutor(self._threads) as pool:  # no two batches share a row

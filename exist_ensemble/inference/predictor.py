@@ -73,6 +73,8 @@ class Resources:
 
     processes: ProcessGroup = field(default_factory=this_process)
     threads: int = field(default_factory=_cores)
+    isolated: bool = False
+    """Whether an int8 graph takes one text at a time, so that no other affects its rounding."""
 
 
 class Predictor:
@@ -88,7 +90,8 @@ class Predictor:
         self.run, self.manifest, self._processes = run, manifest, resources.processes
         self._languages, self._detector = manifest.languages, manifest.language_detector
         names = dict.fromkeys(map(group_of, manifest.in_state("trained")))
-        self._groups = {n: GroupMembers(run, manifest, n, resources.threads) for n in names}
+        options = resources.threads, resources.isolated
+        self._groups = {name: GroupMembers(run, manifest, name, *options) for name in names}
 
     def predict(
         self,
