@@ -146,9 +146,13 @@ def _write_workbook(path: Path, columns: Columns, answered: Answered) -> None:
         return written
 
     sheet.append([*map(cell, columns.flat_header)])
-    for post, prediction in answered:
-        values = columns.flat_answer(post, prediction) | _typed(columns, post)
-        sheet.append([*map(cell, values.values())])
+    try:
+        for post, prediction in answered:
+            values = columns.flat_answer(post, prediction) | _typed(columns, post)
+            sheet.append([*map(cell, values.values())])
+    except Exception:
+        book.save(path)  # only this deletes openpyxl's own copy of the rows before the process ends
+        raise
     book.save(path)
 
 
