@@ -9,11 +9,19 @@ import typer
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.errors import ExistError
 from exist_ensemble.recipe import parse_yaml
+from exist_ensemble.run.hub import new_run_folder, run_folder
 
-Run = Annotated[Path, typer.Option(metavar="DIR", help="The run folder.")]
-RunOrReady = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The run folder; else the ready model.")
-]
+
+def run_to_read(what: str) -> Any:
+    return typer.Option(metavar="DIR|hf://USER/REPO", parser=run_folder, help=what)
+
+
+def run_to_write(what: str) -> Any:
+    return typer.Option(metavar="DIR", parser=new_run_folder, help=what)
+
+
+Run = Annotated[Path, run_to_read("The run.")]
+RunOrReady = Annotated[Path | None, run_to_read("The run; else the ready model.")]
 File = Annotated[
     Path | None, typer.Argument(metavar="[FILE]", help="A table of posts; else the bundled sample.")
 ]

@@ -23,6 +23,7 @@ from exist_ensemble.cli.options import (
     RunOrReady,
     Where,
     layout_of,
+    run_to_write,
 )
 from exist_ensemble.cli.printing import explained, print_table, readable
 from exist_ensemble.errors import ExistError
@@ -115,7 +116,7 @@ def predict(
 
 def export(
     run: Run,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the exported run.")],
+    out: Annotated[Path, run_to_write("A new folder for the exported run.")],
     file: File = None,
 ) -> None:
     """Write a run as int8 ONNX, and check on FILE that it agrees with its source."""

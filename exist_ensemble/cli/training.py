@@ -16,7 +16,6 @@ from exist_ensemble.cli.options import (
     NoHeader,
     Overwrite,
     Quotes,
-    Run,
     Settings,
     Tasks,
     Unlabelled,
@@ -24,16 +23,19 @@ from exist_ensemble.cli.options import (
     Where,
     layout_of,
     overrides_of,
+    run_to_read,
+    run_to_write,
     training_overrides,
 )
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import READY
 from exist_ensemble.recipe import BUNDLED, recipe_text
+from exist_ensemble.run.hub import run_folder
 
 
 def train(
-    run: Run,
+    run: Annotated[Path, run_to_write("The run folder.")],
     file: File = None,
     recipe: Annotated[
         str | None,
@@ -89,7 +91,7 @@ def train(
 def _adapt(file: Path, source: str, run: Path, layout: Layout) -> None:
     from exist_ensemble.training.correcting import correct_run
 
-    start = READY if source == "ready" else Path(source).expanduser()
+    start = READY if source == "ready" else run_folder(source)
     correct_run(file.expanduser(), start, run.expanduser(), layout)
     print(run)
 
@@ -99,8 +101,8 @@ def distil(
         list[Path],
         typer.Argument(metavar="TEXTS...", help="The training file, and any unlabelled posts."),
     ],
-    run: Annotated[Path, typer.Option(metavar="DIR", help="The teacher's run folder.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The student's run folder.")],
+    run: Annotated[Path, run_to_read("The teacher's run.")],
+    out: Annotated[Path, run_to_write("The student's run folder.")],
     without: Annotated[
         list[Path] | None,
         typer.Option(metavar="FILE", help="Leave out this test file's texts. Repeatable."),

@@ -14,6 +14,7 @@ from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.inference.screening import Screening
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
+from exist_ensemble.run.hub import HubRun, download, is_on_hub
 from exist_ensemble.run.manifest import Manifest, read_manifest
 from exist_ensemble.submission.kept import kept_names
 from exist_ensemble.submission.table import Columns
@@ -22,22 +23,29 @@ READY = Path(__file__).resolve().parents[1] / "ready"
 
 
 class Model:
-    """What `load` returns. Threads may share it, and it pickles as its path.
+    """What `load` returns. Threads may share it, and it pickles as its path or commit.
 
     A language's members are read when its first text arrives.
     """
 
-    def __init__(self, run: Path, resources: Resources, first_pass: bool = False) -> None:
-        self._predictor = Predictor(run, usable_manifest(run), resources, first_pass)
+    def __init__(
+        self, run: str | Path | None, resources: Resources, first_pass: bool = False
+    ) -> None:
+        self._name: Path | str
+        if run is not None and is_on_hub(run):
+            folder = download(on_hub := HubRun.of(run))
+            self._name = str(HubRun(on_hub.repo, folder.name))
+        else:
+            self._name = folder = READY if run is None else Path(run).expanduser().resolve()
+        self._predictor = Predictor(folder, usable_manifest(folder), resources, first_pass)
 
     def __repr__(self) -> str:
         tasks = self._predictor.manifest.in_state("trained")
-        return f"Model({str(self._predictor.run)!r}, tasks={tasks})"
+        return f"Model({str(self._name)!r}, tasks={tasks})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        run = self._predictor.run
         again = partial(load, first_pass=bool(self._predictor.first_pass))
-        return again, () if run == READY else (run,)
+        return again, () if self._name == READY else (self._name,)
 
     def predict(
         self,
@@ -112,13 +120,12 @@ class Model:
 
 
 def load(run: str | Path | None = None, *, first_pass: bool = False) -> Model:
-    """Open a run folder, or else the ready model. It never unpickles, runs code or goes online.
+    """Open a run folder, `hf://user/repo@revision`, or else the ready model.
 
+    It never unpickles or runs a run's code, and goes online only for a run on the Hub.
     With `first_pass`, the run's cheap model settles the clear negatives, and misses a few posts.
     """
-    return Model(
-        READY if run is None else Path(run).expanduser().resolve(), Resources(), first_pass
-    )
+    return Model(run, Resources(), first_pass)
 
 
 def usable_manifest(run: Path) -> Manifest:

@@ -26,9 +26,12 @@ def write_card(run: Path, manifest: Manifest) -> None:
                 f"{path} has been edited, so it is not updated. Delete it to get a new one."
             )
             return
-    text = _card(manifest).encode()
     with atomic_write(path) as draft:
-        draft.write_bytes(text + _seal(text))
+        draft.write_bytes(card_text(manifest))
+
+
+def card_text(manifest: Manifest) -> bytes:
+    return (text := _card(manifest).encode()) + _seal(text)
 
 
 def _card(manifest: Manifest) -> str:

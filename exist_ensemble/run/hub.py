@@ -1,0 +1,140 @@
+"""Runs on the Hugging Face Hub, named as `hf://user/repo@revision`."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from exist_ensemble.errors import ExistError, causes, listed
+from exist_ensemble.run.card import CARD_FILE, card_text
+from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest, read_manifest
+from exist_ensemble.run.member_files import opening
+
+_SCHEME = re.compile(r"hf:[/\\]", re.IGNORECASE)  # a Path keeps only one of the two slashes
+_NAME = re.compile(r"hf://?([\w.-]+/[\w.-]+)(?:@(\w[\w./-]*?))?/?", re.ASCII | re.IGNORECASE)
+_DATA = (".json", ".onnx", ".safetensors")  # none is a pickle or a program
+
+
+@dataclass(frozen=True)
+class HubRun:
+    repo: str
+    revision: str | None = None
+
+    def __str__(self) -> str:
+        return f"hf://{self.repo}" + (f"@{self.revision}" if self.revision else "")
+
+    @classmethod
+    def of(cls, name: str | Path) -> "HubRun":
+        found = _NAME.fullmatch(name.as_posix() if isinstance(name, Path) else name)
+        if not found or ".." in found[0]:
+            raise ExistError(
+                f"Expected hf://user/repo or hf://user/repo@revision, found {listed([str(name)])}."
+            )
+        return cls(*found.groups())
+
+
+def is_on_hub(name: str | Path) -> bool:
+    return bool(_SCHEME.match(str(name)))
+
+
+def run_folder(name: str | Path) -> Path:
+    """The folder of a run to read. One on the Hub is fetched into the Hub's cache."""
+    return download(HubRun.of(name)) if is_on_hub(name) else Path(name).expanduser()
+
+
+def new_run_folder(name: str | Path) -> Path:
+    if is_on_hub(name):
+        raise ExistError(
+            f"A run is written to a folder, not to {name}. Name one, and send it afterwards with "
+            "`exist-ensemble upload`."
+        )
+    return Path(name)
+
+
+def download(run: HubRun) -> Path:
+    """Only the files that its manifest lists, all from one commit, which names the folder."""
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+
+    with _advising(run, "fetch"):
+        folder = Path(hf_hub_download(run.repo, MANIFEST_FILE, revision=run.revision)).parent
+        fetch = partial(hf_hub_download, run.repo, revision=folder.name)
+        absent = [n for n in _files(run, read_manifest(folder)) if not (folder / n).is_file()]
+        for name in absent:
+            fetch(name)
+        if absent:
+            with suppress(EntryNotFoundError):
+                fetch(CARD_FILE)
+    return folder
+
+
+def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRun:
+    """In one commit, with its card and nothing else that lies in the folder."""
+    from huggingface_hub import CommitOperationAdd, HfApi
+
+    if unfinished := manifest.in_state("training"):
+        raise ExistError(f"{folder} is still training {listed(unfinished)}. Finish that first.")
+    names, api = [MANIFEST_FILE, *_files(folder, manifest)], HfApi()
+    for entry in manifest.members:
+        with opening(folder / entry.path, entry):
+            pass
+    card = folder / CARD_FILE
+    files: dict[str, Path | bytes] = {name: folder / name for name in names}
+    files[CARD_FILE] = card if card.is_file() else card_text(manifest)
+    with _advising(run, "upload to"):
+        api.create_repo(run.repo, private=not public, exist_ok=True)
+        if run.revision:
+            api.create_branch(run.repo, branch=run.revision, exist_ok=True)
+        commit = api.create_commit(
+            run.repo,
+            [CommitOperationAdd(name, content) for name, content in files.items()],
+            commit_message="Upload an exist-ensemble run",
+            revision=run.revision,
+        )
+    return replace(run, revision=commit.oid)
+
+
+def _files(run: object, manifest: Manifest) -> list[str]:
+    names = [f"{entry.path}/{name}" for entry in manifest.members for name in entry.files]
+    if others := [name for name in names if not name.endswith(_DATA)]:
+        raise ExistError(
+            f"{run} lists {listed(others, most=3)}, but a run on the Hub may hold only "
+            f"{listed(_DATA)} files."
+        )
+    return names
+
+
+@contextmanager
+def _advising(run: HubRun, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the Hub's errors and its HTTP client's share no base class
+        if not (advice := _advice(error)):
+            raise
+        raise ExistError(f"Cannot {verb} {run}. {advice}") from error
+
+
+def _advice(error: Exception) -> str:
+    from huggingface_hub import errors
+
+    chain = list(causes(error))
+    statuses = {e.response.status_code for e in chain if isinstance(e, errors.HfHubHTTPError)}
+    if isinstance(error, errors.GatedRepoError):
+        return "It is gated. Accept its terms on its page, and `hf auth login`."
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "It has no such branch, tag or commit."
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        name = error.response.url.path.rpartition("/")[2]
+        return f"It is not a whole run: it has no {name}. Send one with `exist-ensemble upload`."
+    if isinstance(error, errors.RepositoryNotFoundError) or statuses & {401, 403}:
+        return "It does not exist, or you lack the right. Check its name, and `hf auth login`."
+    if 429 in statuses:
+        return "The Hub is limiting your requests. Wait a few minutes, or `hf auth login` for more."
+    if isinstance(error, errors.HFValidationError) or min(statuses, default=500) < 500:
+        return " ".join(str(error).split())
+    is_unreached = isinstance(error, errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled)
+    if is_unreached or statuses or any(type(e).__module__.startswith("httpx") for e in chain):
+        return "The Hub cannot be reached. Connect, with HF_HUB_OFFLINE unset."
+    return ""
