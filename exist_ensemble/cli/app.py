@@ -10,8 +10,10 @@ from exist_ensemble.cli.analysis import evaluate, report
 from exist_ensemble.cli.experiments import compare, cross_validate, tune
 from exist_ensemble.cli.first_pass import first_pass
 from exist_ensemble.cli.predicting import export, predict
+from exist_ensemble.cli.serving import serve
 from exist_ensemble.cli.shares import estimate, sample
 from exist_ensemble.cli.training import distil, recipes, train
+from exist_ensemble.cli.uploading import upload
 from exist_ensemble.progress import console, log
 
 app = typer.Typer(
@@ -22,8 +24,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(train, predict, evaluate, report, sample, estimate),
-    *(cross_validate, tune, compare, distil, export, first_pass, recipes),
+    *(train, predict, serve, evaluate, report, sample, estimate),
+    *(cross_validate, tune, compare, distil, export, first_pass, upload, recipes),
 ):
     app.command()(command)
 

@@ -35,23 +35,33 @@ def explain(run: Path, texts: Sequence[str], threshold: float | None) -> list[Ex
         )
     posts = []
     for text in texts:
-        words = text.split()
         language = detect_language(text, manifest.languages, manifest.language_detector)
-        shorter = (" ".join(words[:n] + words[n + 1 :]) for n in range(len(words)))
-        posts += [Post("", each, language, "--text") for each in (text, *shorter)]
+        posts += [Post("", each, language, "--text") for each in (text, *without_each_word(text))]
     found = iter(Predictor(run, manifest, Resources()).in_detail(posts, threshold))
-    return [_explanation(next(found), [(w, next(found)) for w in text.split()]) for text in texts]
+    return [_explanation(t, next(found), [next(found) for _ in t.split()]) for t in texts]
 
 
-def _explanation(whole: Detailed, without: Sequence[tuple[str, Detailed]]) -> Explanation:
+def without_each_word(text: str) -> list[str]:
+    words = text.split()
+    return [" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))]
+
+
+def word_effects(
+    text: str, whole: Prediction, without: Sequence[Prediction]
+) -> tuple[str, list[tuple[str, float]]]:
+    """The first task's answer, and how far its probability falls without each word in turn."""
+    name, answer = next(iter(whole.labels.items()))
+    label = named(answer)[0]
+    falls = (whole.scores[name][label] - each.scores[name][label] for each in without)
+    return label, list(zip(text.split(), falls, strict=True))
+
+
+def _explanation(text: str, whole: Detailed, without: Sequence[Detailed]) -> Explanation:
     votes: dict[str, dict[str, tuple[str, float]]] = {}
     for member, outputs in whole.by_member.items():
         for task in (task for task in member.head.tasks if task.name in whole.prediction.labels):
             own = member.head.for_task(task, outputs)
             votes.setdefault(member.path, {})[task.name] = task.classes[own.argmax()], own.max()
-    name, answer = next(iter(whole.prediction.labels.items()))
-    label = named(answer)[0]
-    score = whole.prediction.scores[name][label]
-    effects = [(word, score - each.prediction.scores[name][label]) for word, each in without]
+    label, effects = word_effects(text, whole.prediction, [each.prediction for each in without])
     effects.sort(key=lambda effect: -abs(effect[1]))
     return Explanation(whole.prediction, votes, label, effects[:_WORDS_SHOWN])

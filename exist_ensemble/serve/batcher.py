@@ -1,0 +1,96 @@
+"""A bounded queue of requests, in which those that wait together are predicted together."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from itertools import islice
+from threading import Lock
+
+from exist_ensemble.inference.model import Model
+from exist_ensemble.prediction import Prediction
+from exist_ensemble.serve.logs import diverted_log
+from exist_ensemble.serve.metrics import Metrics
+
+BATCH_TEXTS = 128  # a larger request is a batch of its own
+_LINGER = 0.002  # seconds in which others may join a request that found a worker idle
+_WORKERS = 2  # one keeps the cores busy while the other routes and tokenises
+
+
+class QueueFull(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    texts: Sequence[str]
+    languages: Sequence[str]
+    """Empty for a text whose language is to be detected."""
+    threshold: float | None = None
+    answer: Future[list[Prediction]] = field(default_factory=Future)
+
+
+class Batcher:
+    def __init__(self, model: Model, capacity: int, metrics: Metrics) -> None:
+        self._model, self._capacity, self._metrics = model, capacity, metrics
+        self._waiting, self._lock = deque[Job](), Lock()
+        self._unanswered = self._working = 0
+        self._workers = ThreadPoolExecutor(_WORKERS)
+        metrics.queue.set_function(lambda: self._unanswered)
+
+    def submit(self, job: Job, is_accepted: bool = False) -> Future[list[Prediction]]:
+        """An empty queue takes any job, and a full one the rest of work that `is_accepted`."""
+        job.answer.set_running_or_notify_cancel()  # so that a client who leaves cannot cancel it
+        with self._lock:
+            is_full = self._unanswered and self._unanswered + len(job.texts) > self._capacity
+            if is_full and not is_accepted:
+                raise QueueFull
+            self._waiting.append(job)
+            self._unanswered += len(job.texts)
+            if self._working < _WORKERS:
+                self._working += 1
+                self._workers.submit(self._work)
+        return job.answer
+
+    def _work(self) -> None:
+        time.sleep(_LINGER)
+        for jobs in self._batches():
+            for threshold in dict.fromkeys(job.threshold for job in jobs):
+                self._answer([job for job in jobs if job.threshold == threshold])
+
+    def _batches(self) -> Iterator[list[Job]]:
+        while True:
+            with self._lock:
+                if not self._waiting:
+                    self._working -= 1
+                    return
+                jobs = [self._waiting.popleft()]
+                room = BATCH_TEXTS - len(jobs[0].texts)
+                while self._waiting and (room := room - len(self._waiting[0].texts)) >= 0:
+                    jobs.append(self._waiting.popleft())
+            yield jobs
+
+    def _answer(self, jobs: Sequence[Job]) -> None:
+        texts = [text for job in jobs for text in job.texts]
+        languages = [language for job in jobs for language in job.languages]
+        try:
+            with diverted_log():
+                found = self._model.predict(texts, languages=languages, threshold=jobs[0].threshold)
+        except BaseException as error:  # a panic in a Rust library is no Exception
+            if len(jobs) == 1:
+                self._release(len(texts))
+                jobs[0].answer.set_exception(error)
+            else:  # one request's fault must not fail its neighbours
+                for job in jobs:
+                    self._answer([job])
+            return
+        self._metrics.batch.observe(len(texts))
+        self._release(len(texts))
+        predictions = iter(found)
+        for job in jobs:
+            job.answer.set_result(list(islice(predictions, len(job.texts))))
+
+    def _release(self, texts: int) -> None:
+        with self._lock:
+            self._unanswered -= texts
