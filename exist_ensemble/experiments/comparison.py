@@ -18,6 +18,7 @@ from exist_ensemble.experiments.held_out import held_out_answers
 from exist_ensemble.inference.model import READY, usable_manifest
 from exist_ensemble.progress import log
 from exist_ensemble.run.held_out_labels import HeldOutLabels, read_labels
+from exist_ensemble.run.hub import run_folder
 from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest
 from exist_ensemble.run.member_files import PROBABILITIES_FILE
 from exist_ensemble.run.timing import training_seconds
@@ -75,9 +76,7 @@ def compare(
     """
     if len(names) < 2:
         raise ExistError("Name two runs or more to compare. To score one, use evaluate or report.")
-    paths = [
-        READY if n == "ready" and not Path(n).exists() else Path(n).expanduser() for n in names
-    ]
+    paths = [READY if n == "ready" and not Path(n).exists() else run_folder(n) for n in names]
     if all(saved := [*map(_is_predictions, paths)]):
         answers, costs = _of_predictions(paths, golds, layout, tasks), [(None, None)] * len(paths)
         return {t: _ranked(names, own, metric, "gold", costs) for t, own in answers.items()}

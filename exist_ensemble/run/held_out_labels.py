@@ -26,13 +26,13 @@ class HeldOutLabels:
 
 def save_labels(run: Path, task: str, labels: HeldOutLabels) -> None:
     arrays = {"rows": labels.rows, "languages": labels.languages, **vars(labels.gold)}
-    with atomic_write(_path(run, task)) as draft:
+    with atomic_write(labels_path(run, task)) as draft:
         draft.write_bytes(save(arrays | {"digest": np.frombuffer(labels.digest, np.uint8)}))
 
 
 def read_labels(run: Path, task: str) -> HeldOutLabels | None:
     """Exports, corrected runs and those before format 6 have none."""
-    with accessing(path := _path(run, task), "read"):
+    with accessing(path := labels_path(run, task), "read"):
         if not path.exists():
             return None
         try:
@@ -43,5 +43,5 @@ def read_labels(run: Path, task: str) -> HeldOutLabels | None:
             raise ExistError(f"{path} is damaged. Repeat the training command.") from error
 
 
-def _path(run: Path, task: str) -> Path:
+def labels_path(run: Path, task: str) -> Path:
     return run / "held-out" / f"{task}.safetensors"

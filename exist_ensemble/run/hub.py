@@ -9,8 +9,10 @@ from pathlib import Path
 
 from exist_ensemble.errors import ExistError, causes, listed
 from exist_ensemble.run.card import CARD_FILE, card_text
+from exist_ensemble.run.held_out_labels import labels_path
 from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest, read_manifest
 from exist_ensemble.run.member_files import opening
+from exist_ensemble.run.timing import TIMING_FILE
 
 _SCHEME = re.compile(r"hf:[/\\]", re.IGNORECASE)  # a Path keeps only one of the two slashes
 _NAME = re.compile(r"hf://?([\w.-]+/[\w.-]+)(?:@(\w[\w./-]*?))?/?", re.ASCII | re.IGNORECASE)
@@ -54,29 +56,31 @@ def new_run_folder(name: str | Path) -> Path:
 
 
 def download(run: HubRun) -> Path:
-    """Only the files that its manifest lists, all from one commit, which names the folder."""
+    """Only a run's own files, all from one commit, which names the folder."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
     with _advising(run, "fetch"):
         folder = Path(hf_hub_download(run.repo, MANIFEST_FILE, revision=run.revision)).parent
         fetch = partial(hf_hub_download, run.repo, revision=folder.name)
-        absent = [n for n in _files(run, read_manifest(folder)) if not (folder / n).is_file()]
-        for name in absent:
+        manifest = read_manifest(folder)
+        absent = [name for name in _files(run, manifest) if not (folder / name).is_file()]
+        for name in (CARD_FILE, *_records(manifest)) if absent else ():
+            with suppress(RemoteEntryNotFoundError):
+                fetch(name)
+        for name in absent:  # last, so that a folder which has them all is whole
             fetch(name)
-        if absent:
-            with suppress(EntryNotFoundError):
-                fetch(CARD_FILE)
     return folder
 
 
 def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRun:
     """In one commit, with its card and nothing else that lies in the folder."""
-    from huggingface_hub import CommitOperationAdd, HfApi
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
     if unfinished := manifest.in_state("training"):
         raise ExistError(f"{folder} is still training {listed(unfinished)}. Finish that first.")
-    names, api = [MANIFEST_FILE, *_files(folder, manifest)], HfApi()
+    records, api = [name for name in _records(manifest) if (folder / name).is_file()], HfApi()
+    names = [MANIFEST_FILE, *_files(folder, manifest), *records]
     for entry in manifest.members:
         with opening(folder / entry.path, entry):
             pass
@@ -87,9 +91,14 @@ def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRu
         api.create_repo(run.repo, private=not public, exist_ok=True)
         if run.revision:
             api.create_branch(run.repo, branch=run.revision, exist_ok=True)
+        stale = [  # an earlier run's, which would be taken for this one's
+            CommitOperationDelete(name)
+            for name in _records(manifest)
+            if name not in records and api.file_exists(run.repo, name, revision=run.revision)
+        ]
         commit = api.create_commit(
             run.repo,
-            [CommitOperationAdd(name, content) for name, content in files.items()],
+            [*stale, *(CommitOperationAdd(name, content) for name, content in files.items())],
             commit_message="Upload an exist-ensemble run",
             revision=run.revision,
         )
@@ -104,6 +113,12 @@ def _files(run: object, manifest: Manifest) -> list[str]:
             f"{listed(_DATA)} files."
         )
     return names
+
+
+def _records(manifest: Manifest) -> list[str]:
+    """What `compare` reads. A run is whole without them."""
+    tasks = manifest.in_state("trained")
+    return [TIMING_FILE, *(labels_path(Path(), task).as_posix() for task in tasks)]
 
 
 @contextmanager

@@ -84,9 +84,11 @@ class _Handler(BaseHTTPRequestHandler):
             return self.reply(lines[0])
         files = {
             each["path"]: hub.large.get(each.get("oid")) or base64.b64decode(each["content"])
-            for each in (line["value"] for line in lines[1:])
+            for each in (line["value"] for line in lines[1:] if line["key"] != "deletedFile")
         }
         commit = repo.commit(files, branch)
+        for line in (line for line in lines if line["key"] == "deletedFile"):
+            del repo.files(commit)[line["value"]["path"]]
         url = f"{hub.url}/{found[1]}/commit/{commit}"
         return self.reply({"commitOid": commit, "commitUrl": url})
 

@@ -93,6 +93,9 @@ def test_a_revision_is_a_branch_or_a_commit(hub, counted):
     hub.requests.clear()
     assert first in repr(pickle.loads(pickle.dumps(model)))
     assert (scores(first), hub.requests) == (scores(EXPORT), [])
+    assert "seconds.json" in hub.repos["user/repo"].files()
+    send(EXPORT)
+    assert "seconds.json" not in hub.repos["user/repo"].files()
 
 
 def test_a_fetched_run_opens_offline(hub, monkeypatch):
@@ -206,6 +209,7 @@ def test_the_commands_take_a_run_on_the_hub(hub, command, counted, test_file, tm
         ("predict", test_file, "--run", name, "--out", tmp_path / "answers.csv"),
         ("export", test_file, "--run", name, "--out", tmp_path / "export"),
         ("train", test_file, "--from", name, "--run", tmp_path / "adapted"),
+        ("compare", name, folder, "--out", tmp_path / "ranks.md"),
     ):
         assert (command(*arguments)[0], arguments[-1].exists()) == (0, True)
 
