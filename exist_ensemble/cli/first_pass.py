@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from exist_ensemble.cli.options import Columns, NoHeader, Quotes, Where, layout_of
+from exist_ensemble.cli.options import Columns, NoHeader, Quotes, Where, layout_of, run_to_write
 from exist_ensemble.cli.printing import print_table
 
 
@@ -14,7 +14,7 @@ def first_pass(
         list[Path],
         typer.Argument(metavar="FILE...", help="Posts like those to come. They need no labels."),
     ],
-    run: Annotated[Path, typer.Option(metavar="DIR", help="The run folder, which gets one file.")],
+    run: Annotated[Path, run_to_write("The run folder, which gets one file.")],
     recall: Annotated[
         float, typer.Option(metavar="SHARE", help="Of the run's flags, the share to keep.")
     ] = 0.99,

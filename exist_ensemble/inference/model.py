@@ -1,6 +1,7 @@
 """`load`: a run, ready to predict."""
 
 from collections.abc import Iterable, Mapping, Sized
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -126,6 +127,14 @@ def load(run: str | Path | None = None, *, first_pass: bool = False) -> Model:
     With `first_pass`, the run's cheap model settles the clear negatives, and misses a few posts.
     """
     return Model(run, Resources(), first_pass)
+
+
+def without_first_pass(model: Model) -> Model:
+    """It shares the loaded members, and asks them about every post."""
+    other = object.__new__(Model)  # a copy would be loaded anew
+    other._name, other._predictor = model._name, copy(model._predictor)
+    other._predictor.first_pass = None
+    return other
 
 
 def usable_manifest(run: Path) -> Manifest:

@@ -10,8 +10,8 @@ from pathlib import Path
 from exist_ensemble.errors import ExistError, causes, listed
 from exist_ensemble.run.card import CARD_FILE, card_text
 from exist_ensemble.run.held_out_labels import labels_path
-from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest, read_manifest
-from exist_ensemble.run.member_files import opening
+from exist_ensemble.run.manifest import FIRST_PASS_FILE, MANIFEST_FILE, Manifest, read_manifest
+from exist_ensemble.run.member_files import FileRecord, opening
 from exist_ensemble.run.timing import TIMING_FILE
 
 _SCHEME = re.compile(r"hf:[/\\]", re.IGNORECASE)  # a Path keeps only one of the two slashes
@@ -84,6 +84,10 @@ def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRu
     for entry in manifest.members:
         with opening(folder / entry.path, entry):
             pass
+    if first := manifest.first_pass:
+        path = folder / FIRST_PASS_FILE
+        if not path.is_file() or FileRecord.of(path) != first.file:
+            raise ExistError(f"{path} is missing or damaged. Copy it again, or fit it anew.")
     card = folder / CARD_FILE
     files: dict[str, Path | bytes] = {name: folder / name for name in names}
     files[CARD_FILE] = card if card.is_file() else card_text(manifest)
@@ -112,7 +116,7 @@ def _files(run: object, manifest: Manifest) -> list[str]:
             f"{run} lists {listed(others, most=3)}, but a run on the Hub may hold only "
             f"{listed(_DATA)} files."
         )
-    return names
+    return names + [FIRST_PASS_FILE] * bool(manifest.first_pass)
 
 
 def _records(manifest: Manifest) -> list[str]:

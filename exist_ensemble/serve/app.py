@@ -18,11 +18,10 @@ from exist_ensemble.data.language import check_language, language_code
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.inference.explanation import MAX_WORDS, without_each_word, word_effects
-from exist_ensemble.inference.model import Model
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.run.manifest import read_manifest
 from exist_ensemble.serve.admission import BUSY, Admission, refusal
-from exist_ensemble.serve.batcher import Batcher, Job, QueueFull
+from exist_ensemble.serve.batcher import Batcher, Job, Models, QueueFull
 from exist_ensemble.serve.limits import Limits
 from exist_ensemble.serve.metrics import Metrics
 from exist_ensemble.serve.page import render_page
@@ -39,11 +38,11 @@ from exist_ensemble.submission.table import Columns
 _EXPLAINED_CHARACTERS = 10_000  # each word's test is a copy of the text
 
 
-def create_app(model: Model, run: Path, limits: Limits, token: str = "") -> FastAPI:
-    """`model` is the one in the folder `run`. With a `token`, requests must bear it."""
+def create_app(models: Models, run: Path, limits: Limits, token: str = "") -> FastAPI:
+    """`models` are from the folder `run`. With a `token`, requests must bear it."""
     manifest, metrics = read_manifest(run), Metrics()
     tasks = {task.name: task for task in manifest.trained}
-    batcher, columns = Batcher(model, limits.queue, metrics), Columns(manifest.trained)
+    batcher, columns = Batcher(models, limits.queue, metrics), Columns(manifest.trained)
     page, policy = render_page(run, manifest, limits, needs_token=bool(token))
     app = FastAPI(
         title="exist-ensemble",
@@ -111,7 +110,7 @@ def create_app(model: Model, run: Path, limits: Limits, token: str = "") -> Fast
         is_short = len(text) <= _EXPLAINED_CHARACTERS and len(text.split()) <= MAX_WORDS
         texts = [text, *(without_each_word(text) if is_short else ())]
         language = detect_language(text, manifest.languages, manifest.language_detector)
-        whole, *without = await answered(Job(texts, [language] * len(texts)))
+        whole, *without = await answered(Job(texts, [language] * len(texts), is_explained=True))
         label, effects = word_effects(text if is_short else "", whole, without)
         words = [{"word": word, "effect": round(effect, 8)} for word, effect in effects]
         return JSONResponse({"prediction": row(1, whole), "label": label, "words": words})

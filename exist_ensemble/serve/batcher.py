@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from threading import Lock
+from typing import NamedTuple
 
 from exist_ensemble.inference.model import Model
 from exist_ensemble.prediction import Prediction
@@ -22,18 +23,29 @@ class QueueFull(Exception):
     pass
 
 
+class Models(NamedTuple):
+    usual: Model
+    explaining: Model
+    """It has no first pass, whose scores would be compared with the members'."""
+
+
 @dataclass(frozen=True)
 class Job:
     texts: Sequence[str]
     languages: Sequence[str]
     """Empty for a text whose language is to be detected."""
     threshold: float | None = None
+    is_explained: bool = False
     answer: Future[list[Prediction]] = field(default_factory=Future)
+
+    @property
+    def options(self) -> tuple[float | None, bool]:
+        return self.threshold, self.is_explained
 
 
 class Batcher:
-    def __init__(self, model: Model, capacity: int, metrics: Metrics) -> None:
-        self._model, self._capacity, self._metrics = model, capacity, metrics
+    def __init__(self, models: Models, capacity: int, metrics: Metrics) -> None:
+        self._models, self._capacity, self._metrics = models, capacity, metrics
         self._waiting, self._lock = deque[Job](), Lock()
         self._unanswered = self._working = 0
         self._workers = ThreadPoolExecutor(_WORKERS)
@@ -56,8 +68,8 @@ class Batcher:
     def _work(self) -> None:
         time.sleep(_LINGER)
         for jobs in self._batches():
-            for threshold in dict.fromkeys(job.threshold for job in jobs):
-                self._answer([job for job in jobs if job.threshold == threshold])
+            for options in dict.fromkeys(job.options for job in jobs):
+                self._answer([job for job in jobs if job.options == options])
 
     def _batches(self) -> Iterator[list[Job]]:
         while True:
@@ -74,9 +86,10 @@ class Batcher:
     def _answer(self, jobs: Sequence[Job]) -> None:
         texts = [text for job in jobs for text in job.texts]
         languages = [language for job in jobs for language in job.languages]
+        model = self._models.explaining if jobs[0].is_explained else self._models.usual
         try:
             with diverted_log():
-                found = self._model.predict(texts, languages=languages, threshold=jobs[0].threshold)
+                found = model.predict(texts, languages=languages, threshold=jobs[0].threshold)
         except BaseException as error:  # a panic in a Rust library is no Exception
             if len(jobs) == 1:
                 self._release(len(texts))

@@ -10,20 +10,21 @@ from pathlib import Path
 import uvicorn
 
 from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.inference.model import Model
+from exist_ensemble.inference.model import Model, without_first_pass
 from exist_ensemble.inference.predictor import Resources
 from exist_ensemble.progress import log
 from exist_ensemble.run.manifest import read_manifest
 from exist_ensemble.serve.app import create_app
+from exist_ensemble.serve.batcher import Models
 from exist_ensemble.serve.limits import Limits
 
 TOKEN_VARIABLE = "EXIST_API_TOKEN"
 
 
-def serve(run: Path, host: str, port: int, limits: Limits) -> None:
+def serve(run: Path, host: str, port: int, limits: Limits, first_pass: bool) -> None:
     if not re.fullmatch("[ -~]*", token := os.environ.get(TOKEN_VARIABLE, "").strip()):
         raise ExistError(f"{TOKEN_VARIABLE} goes in a header, so it should be printable ASCII.")
-    app = create_app(loaded_model(run), run, limits, token)
+    app = create_app(loaded_models(run, first_pass), run, limits, token)
     config = uvicorn.Config(
         app,
         access_log=False,  # a post could be in a URL
@@ -48,11 +49,12 @@ def serve(run: Path, host: str, port: int, limits: Limits) -> None:
             signal.signal(signal.SIGTERM, previous)
 
 
-def loaded_model(run: Path) -> Model:
+def loaded_models(run: Path, first_pass: bool = False) -> Models:
     """With every language's members read, so that a damaged one stops the start."""
-    model, languages = Model(run, Resources(isolated=True)), read_manifest(run).languages
-    model.predict(["ready"] * len(languages), languages=languages)
-    return model
+    model = Model(run, Resources(isolated=True), first_pass)
+    whole, languages = without_first_pass(model), read_manifest(run).languages
+    whole.predict(["ready"] * len(languages), languages=languages)
+    return Models(model, whole)
 
 
 def _listener(host: str, port: int) -> socket.socket:

@@ -14,6 +14,7 @@ from exist_ensemble.inference.model import READY, usable_manifest
 from exist_ensemble.run.hub import HubRun, run_folder, upload
 from tests.loopback import allow_loopback
 from tests.run.mock_hub import TOKEN, Hub, Repo
+from tests.tiny import keyword_rows, write_rows
 
 RELEASED = Path(__file__).parents[1] / "released"
 EXPORT, TORCH = RELEASED / "format-5/export/run", RELEASED / "format-3/fine-tuned/run"
@@ -80,6 +81,16 @@ def test_a_damaged_run_is_not_sent(hub, counted):
     with pytest.raises(ExistError, match=r"weight\.json is not as it was written"):
         send(folder)
     assert not hub.requests
+
+
+def test_a_first_pass_travels_with_its_run(hub, counted, command, tmp_path):
+    posts = write_rows(tmp_path / "posts.tsv", keyword_rows(600, seed=4))
+    command("first-pass", posts, "--run", folder := counted())
+    there, here = (load(run, first_pass=True).predict(posts) for run in (send(folder), folder))
+    assert there == here != load(folder).predict(posts)
+    (folder / "first-pass.safetensors").write_bytes(b"")
+    with pytest.raises(ExistError, match="missing or damaged"):
+        send(folder)
 
 
 def test_a_revision_is_a_branch_or_a_commit(hub, counted):
@@ -221,7 +232,9 @@ def test_every_command_that_reads_a_run_asks_the_hub(hub, command, name):
     assert "Cannot fetch hf://user/absent@v1" in err
 
 
-@pytest.mark.parametrize("flags", ["train --run", "distil --out", "export --out"])
+@pytest.mark.parametrize(
+    "flags", ["train --run", "first-pass --run", "distil --out", "export --out"]
+)
 def test_no_command_writes_a_run_to_the_hub_but_upload(command, flags):
     status, _, err = command(*flags.split(), "hf://user/repo")
     assert status == 2

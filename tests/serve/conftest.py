@@ -9,8 +9,9 @@ import uvicorn
 
 from exist_ensemble.inference.model import READY
 from exist_ensemble.serve.app import create_app
+from exist_ensemble.serve.batcher import Models
 from exist_ensemble.serve.limits import Limits
-from exist_ensemble.serve.server import loaded_model
+from exist_ensemble.serve.server import loaded_models
 from tests.loopback import allow_loopback
 
 
@@ -43,7 +44,7 @@ class Held:
 
 @pytest.fixture(scope="session")
 def ready():
-    return loaded_model(READY)
+    return loaded_models(READY).usual
 
 
 @pytest.fixture
@@ -57,9 +58,9 @@ def served(monkeypatch, ready):
     """Start a real server on loopback, and give a client for it."""
     allow_loopback(monkeypatch)
 
-    def start(model=None, run=READY, token="", **limits):
-        model = model or (ready if run == READY else loaded_model(run))
-        app = create_app(model, run, Limits(**limits), token)
+    def start(model=None, run=READY, token="", first_pass=False, **limits):
+        models = Models(*[model or ready] * 2) if run == READY else loaded_models(run, first_pass)
+        app = create_app(models, run, Limits(**limits), token)
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
         listener = socket.create_server(("127.0.0.1", 0))
         (thread := Thread(target=server.run, args=[[listener]], daemon=True)).start()

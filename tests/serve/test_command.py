@@ -57,12 +57,12 @@ def test_sigterm_finishes_what_was_accepted_and_the_log_has_no_post(monkeypatch)
         ("::1", "", False),
     ],
 )
-def test_it_warns_when_it_is_open_without_a_token(command, monkeypatch, ready, host, token, warns):
+def test_it_warns_when_it_is_open_without_a_token(command, monkeypatch, host, token, warns):
     """Nothing really listens."""
     listener = MagicMock()
     listener.__enter__().getsockname.return_value = host, 8000
     monkeypatch.setattr(server, "_listener", lambda *_: listener)
-    monkeypatch.setattr(server, "loaded_model", lambda *_: ready)
+    monkeypatch.setattr(server, "loaded_models", MagicMock())
     monkeypatch.setattr(server, "uvicorn", MagicMock())
     monkeypatch.setenv("EXIST_API_TOKEN", token)
     status, _, err = command("serve", "--host", host)
@@ -79,6 +79,11 @@ def test_a_damaged_member_stops_the_start(command, counted):
     shutil.copy((run := counted()) / "run.json", next(run.rglob("weight.json")))
     status, _, err = command("serve", "--run", run, "--port", 0)
     assert (status, "is damaged" in err) == (2, True)
+
+
+def test_a_first_pass_that_the_run_lacks_stops_the_start(command, counted):
+    status, _, err = command("serve", "--run", counted(), "--port", 0, "--first-pass")
+    assert (status, "has no first pass" in err) == (2, True)
 
 
 def test_without_its_extra_it_says_how_to_install_it(command, monkeypatch):

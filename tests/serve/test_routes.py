@@ -11,6 +11,7 @@ from exist_ensemble import load
 from exist_ensemble.inference.explanation import explain
 from tests.conftest import json_lines
 from tests.run.test_hub import RELEASED
+from tests.tiny import keyword_rows, write_rows
 
 JSON = {"Content-Type": "application/json"}
 POSTS = ["Women are too stupid to be allowed to vote.", "Hoy llueve mucho en Madrid.", ""]
@@ -100,6 +101,19 @@ def test_an_explanation_is_the_commands(served, counted):
     assert effects == pytest.approx(dict(expected.words), abs=1e-7)
     for long in ("a " * 301, "a" * 10_001):
         assert client.post("/explain", json={"text": long}).json()["words"] == []
+
+
+def test_a_first_pass_settles_predictions_and_no_explanation(served, counted, command, tmp_path):
+    rows = keyword_rows(600, seed=4)
+    command("first-pass", write_rows(tmp_path / "a.tsv", rows), "--run", run := counted())
+    client, texts = served(run=run, first_pass=True), [row[4] for row in rows[:30]]
+    found = client.post("/predict", json={"texts": texts}).json()["predictions"]
+    quick, whole = (load(run, first_pass=each).predict(texts) for each in (True, False))
+    for row, each in zip(found, quick, strict=True):
+        assert row["task1_scores"] == pytest.approx(each.scores["task1"], abs=1e-6)
+    settled = next(n for n in range(30) if quick[n] != whole[n])
+    explained = client.post("/explain", json={"text": texts[settled]}).json()["prediction"]
+    assert explained["task1_scores"] == pytest.approx(whole[settled].scores["task1"], abs=1e-7)
 
 
 def test_health_metrics_and_docs(served):
