@@ -47,7 +47,9 @@ def cross_validate(job: Job, count: int, out: Path | None = None) -> dict[str, d
     posts, tasks = posts_of(table), [*map(plan.group.task, plan.tasks)]
     gold = {task: gold_labels(table, task, plan.group) for task in tasks}
     if out:
-        check_table_path(out, job.file, len(posts))
+        extra = (file for files in plan.group.recipe.extra.model_dump().values() for file in files)
+        for source in (job.file, *job.files.values(), *extra):
+            check_table_path(out, Path(source).expanduser(), len(posts))
     parts = _folds(table, posts, count, [*LATER_TASKS, *plan.group.recipe.tasks])
     plans = [_without(plan, [posts[row] for row in rows], n) for n, rows in enumerate(parts, 1)]
     answers: dict[int, Prediction] = {}

@@ -1,5 +1,6 @@
 """`tune`: search recipe keys on the held-out rows, and write the best recipe."""
 
+import gc
 import json
 import logging
 import math
@@ -63,7 +64,7 @@ def tune(job: Job, search: Search, out: Path, overwrite: bool = False) -> Outcom
     metrics = _metrics(job, plan, search.metric)
     sign = direction(next(iter(metrics.values())))
     size = math.prod(values.size for values in search.space.values())
-    name = identity(plan, repr(replace(search, trials=0)))
+    name = identity(plan, metrics, repr(replace(search, trials=0, metric=None)))
     with work_folder("tune", name) as work:
         record = Record(out.with_suffix(".trials.json"), name)
         logs, trials = logs_folder(out.stem, out.with_suffix(".logs")), record.trials
@@ -79,6 +80,7 @@ def tune(job: Job, search: Search, out: Path, overwrite: bool = False) -> Outcom
             series = Series(work / "shared", logs / f"trial-{number}")
             _run(job, record, metrics, work / "run", series, search.prune)
             record.save()
+            gc.collect()  # a stopped Trainer's cycles hold its optimiser, on the device
         if size < search.trials:
             log.info(f"The search has only {size} combinations, and all have been tried.")
         outcome = Outcome(metrics=metrics, best=_best(record, sign), trials=trials)

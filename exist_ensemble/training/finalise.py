@@ -63,7 +63,9 @@ def held_out_labels(plan: Plan, name: str) -> HeldOutLabels:
         hard = Labels.of_sets(task.labels, (label_set(task, row.labels[name]) for row in rows)).hard
     soft = np.array([row.soft.get(name, [0] * len(task.labels)) for row in rows], np.float64)
     languages = np.array([plan.group.languages.index(row.language) for row in rows])
-    digest = bytes.fromhex(content_hash([row.wording for row in rows], hard.tolist()))
+    # Members with their own splits are scored in another way, even on the same rows.
+    own = ["own"] * (plan.group.recipe.holdout == "own")
+    digest = bytes.fromhex(content_hash([row.wording for row in rows], hard.tolist(), *own))
     return HeldOutLabels(np.array(numbers), languages, Labels(hard, soft), digest)
 
 

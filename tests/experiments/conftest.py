@@ -1,3 +1,4 @@
+import gc
 import json
 import random
 
@@ -21,7 +22,8 @@ def noisy_file(tmp_path_factory):
 
 
 @pytest.fixture
-def counting_recipe(counted, saved):
+def counting_recipe(counted, saved, monkeypatch):
+    monkeypatch.setattr(gc, "collect", lambda: 0)  # which takes far longer than these members
     values = {
         "members": {"keywords": {"backbone": "counting", "languages": ["en", "es"]}},
         "tasks": {"task1": {}, "task2": {}},

@@ -19,7 +19,7 @@ def _few_resamples(monkeypatch):
 
 
 @pytest.fixture
-def trained(counted, noisy_file, tmp_path, monkeypatch):
+def trained(counted, counting_recipe, noisy_file, tmp_path, monkeypatch):
     """A run in the working folder. A weak one has learned from two of the keywords alone."""
     monkeypatch.chdir(tmp_path)
 

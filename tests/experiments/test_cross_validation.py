@@ -125,6 +125,13 @@ def test_the_multi_label_task(as_json, backbone, tmp_path):
     assert len(scores["finegrained"]["instance_f1"]["folds"]) == 2
 
 
+def test_the_answers_replace_no_input(refusal, counting_recipe, noisy_file, tmp_path):
+    more = write_rows(tmp_path / "more.tsv", noisy_rows(20, seed=2))
+    arguments = noisy_file, "--recipe", counting_recipe, "--set", f"extra.files={more}"
+    for out in (noisy_file, more):
+        assert "would be lost" in refusal("cross-validate", *arguments, "--out", out)
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [

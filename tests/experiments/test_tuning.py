@@ -69,6 +69,13 @@ def test_a_vote_is_tuned_on_one_training_and_each_combination_once(as_json, tuni
     assert {f"vote.{key}": value for key, value in best.items()} == outcome["best"]["values"]
 
 
+def test_another_score_is_another_search(as_json, tuning):
+    for tasks in ([], ["--task", "task2"]):
+        outcome = as_json(*tuning, "--search", f"{RATE}=1", *tasks)
+        each = [outcome["best"]["scores"][task]["macro_f1"] for task in outcome["metrics"]]
+        assert outcome["best"]["score"] == pytest.approx(sum(each) / len(each))
+
+
 def test_only_trials_that_read_the_same_texts_share_their_preparation(command, tuning):
     search = "--search", "max_length=16,32", "--search", f"{RATE}=1,2", "--set", "holdout=own"
     status, out, _ = command(*tuning, *search)
