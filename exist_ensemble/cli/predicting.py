@@ -8,7 +8,7 @@ from dataclasses import replace
 from io import BufferedIOBase
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, cast
+from typing import Annotated, Literal, cast
 
 import typer
 
@@ -26,7 +26,7 @@ from exist_ensemble.cli.options import (
     run_to_write,
 )
 from exist_ensemble.cli.printing import explained, print_table, readable
-from exist_ensemble.errors import ExistError
+from exist_ensemble.errors import ExistError, needing_extra
 from exist_ensemble.inference import explanation
 from exist_ensemble.inference.files import Options, predict_file
 from exist_ensemble.inference.model import READY
@@ -36,16 +36,23 @@ from exist_ensemble.inference.stream import predict_stream
 def predict(
     run: RunOrReady = None,
     file: Annotated[
-        Path | None,
+        str | None,  # a Path would lose a slash of a URI
         typer.Argument(
             metavar="[FILE]",
             help="A file, folder, quoted glob, or - for standard input; else the sample.",
         ),
     ] = None,
     out: Annotated[
-        Path | None,
-        typer.Option(help="A .jsonl, .csv, .tsv, .parquet or .xlsx file; with --team, a folder."),
+        str | None,
+        typer.Option(
+            metavar="PATH",
+            help="A .jsonl, .csv, .tsv, .parquet or .xlsx file; with --team or Ray, a folder.",
+        ),
     ] = None,
+    engine: Annotated[
+        Literal["local", "ray"],
+        typer.Option(case_sensitive=False, help="With ray, a cluster writes Parquet shards."),
+    ] = "local",
     team: Annotated[
         str | None, typer.Option(metavar="NAME", help="Write an EXIST submission and its zip.")
     ] = None,
@@ -85,6 +92,13 @@ def predict(
         raise ExistError('--explain is for single posts. Give one with --text "...".')
     if explain and first_pass:
         raise ExistError("--explain asks every member, so it takes no --first-pass.")
+    if engine == "ray" and (team or file == "-" or not out):
+        raise ExistError(
+            "--engine ray reads files and writes a folder of tables. Give --out FOLDER, and no "
+            "--team, --text or standard input."
+        )
+    if engine != "ray" and any("://" in name for name in (file, out) if name):
+        raise ExistError("A URI needs --engine ray. For one process, give paths on this machine.")
     if team and not run:
         raise ExistError(
             "The ready model does not have EXIST's labels. Train a run on the organisers' file: "
@@ -101,11 +115,13 @@ def predict(
             text, threshold=threshold
         )
         print("\n\n".join(map(readable, predictions)))
-    elif file == Path("-") and not (out or team):
+    elif out and engine == "ray":
+        print(_predict_on_ray(file, run, out, options))
+    elif file == "-" and not (out or team):
         predict_stream(cast(BufferedIOBase, sys.stdin.buffer), sys.stdout.buffer, run, options)
-    elif out:
+    elif out is not None:
         with _on_disk(file) as source:
-            paths = predict_file(source, run, out.expanduser(), team, options)
+            paths = predict_file(source, run, Path(out).expanduser(), team, options)
         print(*paths, sep="\n", end="\n" * bool(paths))
     else:
         raise ExistError(
@@ -126,11 +142,18 @@ def export(
     print(out)
 
 
+def _predict_on_ray(file: str | None, run: Path, out: str, options: Options) -> Path:
+    with needing_extra("ray", "--engine ray"):
+        from exist_ensemble.engines.job import predict_shards
+
+        return predict_shards(file, run, out, options)
+
+
 @contextmanager
-def _on_disk(file: Path | None) -> Iterator[Path | None]:
+def _on_disk(file: str | None) -> Iterator[Path | None]:
     """A file is checked whole before it is answered, so standard input is copied to one."""
-    if file != Path("-"):
-        yield file and file.expanduser()
+    if file != "-":
+        yield None if file is None else Path(file).expanduser()
         return
     with TemporaryDirectory() as folder:
         with (copy := Path(folder, "standard input.txt")).open("wb") as target:

@@ -1,0 +1,1 @@
+"""Prediction on many machines, through Ray Data."""

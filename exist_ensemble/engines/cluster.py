@@ -1,0 +1,234 @@
+"""All that is particular to Ray: joining or starting a cluster, and two Ray Data pipelines."""
+
+import logging
+import math
+import os
+import pickle
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from logging.handlers import BufferingHandler
+from typing import Any
+from unittest.mock import patch
+
+from exist_ensemble.errors import ExistError, first_line
+from exist_ensemble.progress import log, progress_bar
+
+MOST_THREADS = 4  # a worker reads and routes on one thread, so more would wait for it
+
+_OBJECT_STORE_BYTES = 2**30
+_MOST_TASKS = 2000  # more files than this share tasks
+
+
+@dataclass(frozen=True)
+class Pool:
+    workers: int
+    threads: int
+    gpus: int
+    """Each worker's, like the threads."""
+    most_workers: int
+    """Should the cluster grow."""
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """To the cluster in RAY_ADDRESS, or else to one that lasts as long as the block."""
+    address = os.environ.get("RAY_ADDRESS") or "local"
+    if "://" in address:
+        raise ExistError(
+            "RAY_ADDRESS should be HOST:PORT or auto, since Ray Data runs on the cluster itself. "
+            "Give the command on one of its nodes, or through `ray job submit`."
+        )
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Or Ray exchanges 127.0.0.1 for the machine's outside address, on Linux too. It is read at
+    # import. A driver that joins a cluster takes its node's address, whatever this says.
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    if address == "local":
+        os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"  # it would install the packages anew
+        os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 (as one process, not last in line)
+        # Or any user of this machine could run code on the cluster.
+        os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+    import ray.data
+
+    try:
+        _init(address)
+        _configure()
+        yield
+    except ray.exceptions.RayError as error:
+        cause = first_line(getattr(error, "cause", None) or error)
+        raise ExistError(
+            f"Ray stopped the job: {cause} Repeat the command; it continues where it stopped."
+        ) from error
+    finally:
+        ray.shutdown()
+
+
+def without_api_server() -> Any:
+    """Even with no dashboard and no usage statistics, that process asks the clouds' metadata
+    addresses where it runs. Ray has no option to leave it out, and prediction needs none of it."""
+    return patch("ray._private.node.Node.start_api_server")
+
+
+def pool(shards: int, uses_gpu: Callable[[], bool]) -> Pool:
+    import ray
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return pool_on(nodes, shards, any(node.get("GPU") for node in nodes) and uses_gpu())
+
+
+def pool_on(nodes: Sequence[Mapping[str, float]], shards: int, on_gpus: bool) -> Pool:
+    """A worker for each GPU, or else as many as leave no core idle."""
+    sizes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
+    if on_gpus:
+        threads = max(1, min(MOST_THREADS, *(cpus // gpus for cpus, gpus in sizes if gpus)))
+    else:
+        threads = max(n for n in range(1, MOST_THREADS + 1) if not any(c % n for c, _ in sizes))
+    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(given):
+        threads = min(int(given), max(1, *(cpus for cpus, gpus in sizes if gpus or not on_gpus)))
+    room = sum(min(cpus // threads, gpus if on_gpus else cpus) for cpus, gpus in sizes)
+    return Pool(max(1, min(room, shards)), threads, int(on_gpus), shards)
+
+
+def mapped(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    """In order, so that the first file's error is the one that is raised."""
+    dataset = _dataset(items)
+    dataset.context.execution_options.preserve_order = True
+    dataset = dataset.map(partial(_call, function))
+    with progress_bar() as bar:
+        yield from bar.track(_results(dataset), len(items), description="reading")
+
+
+def piped(
+    items: Sequence[Any],
+    read: Callable[[Any], Iterable[Any]],
+    worker: Callable[[Any], Any],
+    pool: Pool,
+) -> Iterator[Any]:
+    """`worker`'s result for all that `read` yields for each item, in any order."""
+    from ray.data import ActorPoolStrategy
+
+    # Readers are actors too: on a full node, Ray would start a new process for every task.
+    readers = min(len(items), math.ceil(pool.workers / 2))
+    dataset = _dataset(items).flat_map(
+        _Reading,
+        fn_constructor_args=[read],
+        compute=ActorPoolStrategy(size=readers, max_tasks_in_flight_per_actor=1),
+        num_cpus=0,  # the workers hold every core, and would wait for ever
+    )
+    dataset = dataset.map(
+        _Working,
+        fn_constructor_args=[worker, pool.threads],
+        compute=ActorPoolStrategy(
+            min_size=pool.workers, max_size=pool.most_workers, max_tasks_in_flight_per_actor=1
+        ),
+        num_cpus=pool.threads,
+        num_gpus=pool.gpus,
+    )
+    return _results(dataset)
+
+
+def _init(address: str) -> None:
+    import ray
+
+    own: dict[str, Any] = {
+        "include_dashboard": False,
+        "object_store_memory": _OBJECT_STORE_BYTES,
+        "resources": {"TPU": 0},  # or a machine that has one asks Google's metadata server
+    }
+    options = own if address == "local" else {}
+    try:
+        with without_api_server() if options else nullcontext():
+            ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        action = "start a local cluster" if options else f"join RAY_ADDRESS={address}"
+        raise ExistError(f"Ray cannot {action}: {first_line(error)}") from error
+
+
+def _configure() -> None:
+    from ray.data import DataContext
+
+    context = DataContext.get_current()
+    context.target_max_block_size = 1  # so that each shard goes its own way as soon as it is read
+    context.autoscaling_config.actor_pool_util_upscaling_threshold = 1  # one task is a full load
+    context.execution_no_progress_timeout_s = -1  # one large file may take hours to check
+    context.issue_detectors_config.detectors = []  # they need the API server
+    context.enable_progress_bars = context.print_on_execution_start = False
+    for handler in logging.getLogger("ray.data").handlers:
+        if handler.name == "console":  # its log files still have everything
+            handler.setLevel(logging.CRITICAL)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    """A Dataset's row. It holds the user's errors too, which Ray would wrap in its own."""
+
+    value: Any = None
+    error: ExistError | None = None
+    warnings: Sequence[tuple[tuple[str, int], str]] = ()
+    """Each after the line of code that gave it."""
+
+    @property
+    def row(self) -> dict[str, bytes]:
+        return {"outcome": pickle.dumps(self)}
+
+    @staticmethod
+    def of(row: Mapping[str, bytes]) -> "_Outcome":
+        outcome: _Outcome = pickle.loads(row["outcome"])
+        return outcome
+
+
+class _Reading:
+    def __init__(self, read: Callable[[Any], Iterable[Any]]) -> None:
+        self._read = read
+
+    def __call__(self, row: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
+        try:
+            yield from (_Outcome(value).row for value in self._read(_Outcome.of(row).value))
+        except ExistError as error:
+            yield _Outcome(error=error).row
+
+
+class _Working:
+    def __init__(self, worker: Callable[[Any], Any], threads: int) -> None:
+        os.environ["OMP_NUM_THREADS"] = str(threads)  # for torch, which is imported later
+        self._worker = worker
+
+    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
+        return _call(self._worker, row)
+
+
+def _dataset(items: Sequence[Any]) -> Any:
+    import ray.data
+
+    rows = [_Outcome(item).row for item in items]
+    return ray.data.from_items(rows, override_num_blocks=min(len(rows), _MOST_TASKS))
+
+
+def _call(function: Callable[[Any], Any], row: dict[str, bytes]) -> dict[str, bytes]:
+    if (given := _Outcome.of(row)).error:
+        return row
+    log.addHandler(heard := BufferingHandler(2**31))
+    try:
+        value = function(given.value)
+    except ExistError as error:
+        return _Outcome(error=error).row
+    finally:
+        log.removeHandler(heard)
+    warnings = [((each.pathname, each.lineno), each.getMessage()) for each in heard.buffer]
+    return _Outcome(value, None, warnings).row
+
+
+def _results(dataset: Any) -> Iterator[Any]:
+    """A warning that every file or worker has is given once."""
+    warned = set()
+    for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+        for outcome in map(_Outcome.of, batch.to_pylist()):
+            if outcome.error:
+                raise outcome.error
+            for place, message in outcome.warnings:
+                if place not in warned:
+                    warned.add(place)
+                    log.warning(message)
+            yield outcome.value
