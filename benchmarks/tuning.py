@@ -1,8 +1,8 @@
 """Ten trials over the learning rate, beside ten trainings at the same rates from a cold cache.
 
 Every command is timed whole, in its own process and with its own empty cache. The job is the `cpu`
-recipe's English task 1 on the first `posts` English posts. The trainings also show how the pruned
-trials would have ended.
+recipe's task 1 with an encoder of half the depth, on the first `posts` English posts. The trainings
+also show how the pruned trials would have ended.
 """
 
 import csv
@@ -29,6 +29,7 @@ def main(
     train: Path, posts: int = 400, seeds: int = 1, trials: int = 10, rates: str = "1e-5..1e-3:log"
 ) -> None:
     settings = ["backbones.es=null", "tasks.task2=null", "holdout=common"]
+    settings += ["backbones.en=sentence-transformers/all-MiniLM-L6-v2", "trained_layers=3"]
     settings += [f"tasks.task1.seeds={[*range(1, seeds + 1)]}"]
     with TemporaryDirectory() as name:
         folder, loads = Path(name), []

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
 
 from exist_ensemble.cli.options import (
     Annotators,
@@ -190,8 +193,16 @@ def compare(
         return
     for name, own in compared.items():
         print(tables.caption(name, own))
-        rows = enumerate(tables.cells(own))  # a space for each, since a name may be given twice
-        print_table("run", {f"{r.pop('rank')} {r.pop('run')}{' ' * n}": r for n, r in rows})
+        _print_unfolded(tables.cells(own))
+
+
+def _print_unfolded(rows: list[dict[str, str]]) -> None:
+    """At its own width, since an interval or a name is hard to read over several lines."""
+    columns = (Column(name, justify="left" if name == "run" else "right") for name in rows[0])
+    table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
+    for row in rows:
+        table.add_row(*row.values())
+    Console(markup=False, emoji=False, width=10_000).print(table)
 
 
 def _job(

@@ -2,20 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import is_answer_files, with_golds
+from exist_ensemble.data.answer_files import is_answer_files
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.data.labels import has_scores
-from exist_ensemble.data.posts import posts_of, read_input
-from exist_ensemble.data.spellings import is_annotated, with_task_labels
+from exist_ensemble.data.posts import posts_of
 from exist_ensemble.errors import ExistError, accessing, expected, listed
-from exist_ensemble.experiments.answering import gold_labels, predict, predicted_labels
 from exist_ensemble.experiments.held_out import held_out_answers
+from exist_ensemble.inference.gold import predicted_labels, read_gold
 from exist_ensemble.inference.model import READY, usable_manifest
+from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.progress import log
 from exist_ensemble.run.held_out_labels import HeldOutLabels, read_labels
 from exist_ensemble.run.hub import run_folder
@@ -76,13 +75,11 @@ def compare(
     """
     if len(names) < 2:
         raise ExistError("Name two runs or more to compare. To score one, use evaluate or report.")
-    paths = [READY if n == "ready" and not Path(n).exists() else run_folder(n) for n in names]
+    paths = [READY if name == "ready" else run_folder(name) for name in names]
     if all(saved := [*map(_is_predictions, paths)]):
         answers, costs = _of_predictions(paths, golds, layout, tasks), [(None, None)] * len(paths)
         return {t: _ranked(names, own, metric, "gold", costs) for t, own in answers.items()}
-    runs = [
-        (path, usable_manifest(path)) for path, other in zip(paths, saved, strict=True) if not other
-    ]
+    runs = [(path, usable_manifest(path)) for path in paths if not _is_predictions(path)]
     if any(saved):
         raise ExistError(
             f"{names[saved.index(True)]} is not a run folder. Compare runs with runs, or "
@@ -96,11 +93,9 @@ def compare(
 
 def _is_predictions(path: Path) -> bool:
     with accessing(path, "read"):
-        if path.is_dir():
-            return not (path / MANIFEST_FILE).exists() and any(
-                map(is_answer_files, path.rglob("task*_*"))
-            )
-        return path.exists()
+        if path.is_dir() and not (path / MANIFEST_FILE).exists():
+            return any(map(is_answer_files, filter(Path.is_file, path.rglob("*_*"))))
+        return path.is_file()
 
 
 def _shared(labels: Sequence[Mapping[str, Collection[str]]], asked: Sequence[str]) -> list[str]:
@@ -120,11 +115,10 @@ def _on_held_out(runs: Sequence[tuple[Path, Manifest]], tasks: Sequence[str]) ->
     labels = [_held_out_labels(*run) for run in runs]
     for (run, _), own in zip(runs, labels, strict=True):
         if differing := [task for task in tasks if own[task].digest != labels[0][task].digest]:
-            counts = (f"{len(each[differing[0]].rows):,}" for each in (labels[0], own))
             raise ExistError(
-                f"The holdouts of {runs[0][0]} and {run} differ: they are {' and '.join(counts)} "
-                f"rows for {differing[0]}, with other texts or labels. {_GIVE_GOLD} Or train all "
-                "on one file, with holdout: common and one validation_share."
+                f"The holdouts of {runs[0][0]} and {run} differ, in the texts or labels of "
+                f"{differing[0]}. {_GIVE_GOLD} Or train all on one file and the same tasks, with "
+                "holdout: common and one validation_share."
             )
     answers: _Answers = {task: [] for task in tasks}
     for (run, manifest), own in zip(runs, labels, strict=True):
@@ -159,17 +153,10 @@ def _on_gold(
     golds: Sequence[Path],
     layout: Layout,
 ) -> _Answers:
-    first = runs[0][1]
     layout = reduce(lambda own, run: run[1].usual_layout(own), runs, layout)
-    table = read_input(golds[0], known := first.in_state("trained"), layout)
-    table = with_golds(table, golds[1:], layout) if golds[1:] else table
-    table = with_task_labels(table.only(partial(is_annotated, tasks=known)), first.trained)
-    gold = {
-        task: gold_labels(table, task, first.groups[group_of(task.name)])
-        for task in first.trained
-        if task.name in names and (task.name in table.columns or has_scores(table, task.name))
-    }
-    if not (gold := {t: own for t, own in gold.items() if own.hard.any() or own.soft.any()}):
+    table, every = read_gold(runs[0][1], golds, layout)
+    gold = {t: g for t, g in every.items() if t.name in names and (g.hard.any() or g.soft.any())}
+    if not gold:
         raise ExistError(
             f"{table.path} has no labels for {listed(names)}; its columns are "
             f"{listed(table.columns)}. Give labelled posts, or add their gold files with a "
@@ -178,7 +165,7 @@ def _on_gold(
     posts, answers = posts_of(table), _Answers()
     for run, manifest in runs:
         log.info(f"Asking {run} about {len(posts):,} posts.")
-        predictions = predict(run, manifest, posts)
+        predictions = list(Predictor(run, manifest, Resources()).predict(posts, total=len(posts)))
         for task, labels in gold.items():
             aligned = AlignedLabels(task, labels, predicted_labels(task, predictions))
             answers.setdefault(task.name, []).append(aligned)
@@ -222,15 +209,9 @@ def _ranked(
     known = [metric for metric in scores[0] if all(metric in own for own in scores)]
     ranking = rank(answers, metric := ranking_metric(asked, known, answers[0].task.name))
     merits = [direction(metric) * each.value for each in ranking.scores]
+    ranks = [1 + sum(other > own for other in merits) for own in merits]
     entries = [
-        Entry(
-            names[n],
-            1 + sum(m > merits[n] for m in merits),
-            ranking.scores[n],
-            scores[n],
-            *costs[n],
-        )
-        for n in ranking.order
+        Entry(names[n], ranks[n], ranking.scores[n], scores[n], *costs[n]) for n in ranking.order
     ]
     pairs = [
         Pair(names[d.first], names[d.second], d.gap, d.p, d.p_holm) for d in ranking.differences

@@ -17,10 +17,11 @@ from exist_ensemble.data.posts import Post, posts_of, read_input
 from exist_ensemble.data.records import Table
 from exist_ensemble.data.split import folds
 from exist_ensemble.errors import ExistError
-from exist_ensemble.experiments.answering import gold_labels, predict, predicted_labels
 from exist_ensemble.experiments.job import Job, identity, work_folder
 from exist_ensemble.files import atomic_write
+from exist_ensemble.inference.gold import gold_labels, predicted_labels
 from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.scoring.aligned import AlignedLabels
@@ -134,9 +135,10 @@ def _answers(plan: Plan, posts: Sequence[Post], run: Path, series: Series) -> li
         log.info("Keeping its answers from an earlier command.")
     else:
         train_plans([plan], run, False, series)
-        found = predict(run, usable_manifest(run), posts)
+        found = Predictor(run, usable_manifest(run), Resources()).predict(posts, total=len(posts))
+        content = json.dumps([*map(asdict, found)])
         with atomic_write(saved) as draft:
-            draft.write_text(json.dumps([*map(asdict, found)]), encoding="utf-8")
+            draft.write_text(content, encoding="utf-8")
     shutil.rmtree(run, ignore_errors=True)
     return [Prediction(**each) for each in json.loads(saved.read_bytes())]
 

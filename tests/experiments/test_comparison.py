@@ -68,6 +68,21 @@ def test_members_with_their_own_splits_answer_the_rows_that_they_held_out(as_jso
         assert found["rows"] == member["validation_rows"]
 
 
+def test_a_child_with_its_own_split_is_scored_where_it_applies(as_json, run):
+    found, members = as_json("compare", run, run)["task2"], run.glob("task2/*/*/validation.json")
+    scores = [json.loads(file.read_text()) for file in members]
+    assert found["rows"] == sum(each["validation_rows"] for each in scores) == 40
+    mean = sum(each["accuracy"] for each in scores) / 2
+    assert found["runs"][0]["scores"]["accuracy"] == pytest.approx(mean)
+
+
+def test_the_later_editions_are_ranked_by_icm(as_json, later_run, tweets):
+    for gold in ([], ["--gold", tweets]):
+        for task in as_json("compare", later_run, later_run, *gold).values():
+            assert task["metric"] == "icm"
+            assert task["runs"][0]["scores"]["icm_soft_norm"] > 0.3
+
+
 def test_other_holdouts_need_gold_and_then_agree_with_evaluate(
     as_json, command, refusal, trained, tmp_path
 ):
@@ -108,6 +123,7 @@ def test_names_stay_text(command, trained):
     status, out, _ = command("compare", *runs, "--out", "t.md", "--out", "t.TEX", "--task", "task1")
     assert status == 0
     assert "p is corrected for 1 comparison." in out
+    assert all(name in out for name in runs)
     assert r"| a\|\*b\* \<i\>\[c\](d) | 0." in Path("t.md").read_text()
     latex = r"& lr\_5\% \& \{x\}\textbackslash{}input\textasciicircum{}\textasciitilde{}\$\#-{}- &"
     assert latex in Path("t.TEX").read_text()
@@ -123,9 +139,11 @@ def test_names_stay_text(command, trained):
         (["a", "--task", "task3"], "Not all answer 'task3'"),
         (["a", "--out", "table.pdf"], "ends in '.md', '.tex'"),
         (["a", "--where", "split=test"], "apply to --gold"),
+        (["a", "--gold", "golds"], "Give them first: --gold POSTS --gold golds"),
         (["a", "--gold", "posts.csv"], "has no labels for 'task1', 'task2'"),
     ],
 )
 def test_refusals(refusal, trained, saved, arguments, message):
     saved("text\nhello\n")
+    saved("[]", "golds/task1_gold_hard.json")
     assert message in refusal("compare", trained("a"), *arguments)

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 import exist_ensemble
 from exist_ensemble.data.normalise import wording
-from exist_ensemble.experiments import cross_validation
+from exist_ensemble.inference.predictor import Predictor
 from tests import counting
 from tests.conftest import json_lines
 from tests.experiments.conftest import interrupt_at, noisy_rows
@@ -16,9 +16,9 @@ from tests.tiny import HEADER, account_rows, annotated_tweets, write_json, write
 @pytest.fixture
 def scored(monkeypatch):
     """Each fold's posts."""
-    folds, predict = [], cross_validation.predict
+    folds, predict = [], Predictor.predict
     monkeypatch.setattr(
-        cross_validation, "predict", lambda *given: folds.append(given[-1]) or predict(*given)
+        Predictor, "predict", lambda *given, **_: folds.append(given[1]) or predict(*given)
     )
     return folds
 
@@ -115,7 +115,7 @@ def test_a_later_edition_has_icm_and_a_child_brings_its_parent(as_json, saved, t
         assert {name: each["pooled"] for name, each in scores[task].items()} == pytest.approx(own)
 
 
-def test_the_multi_label_task(as_json, backbone, tmp_path):
+def test_the_multi_label_task_is_cross_validated_and_tuned(as_json, backbone, tmp_path):
     file = write_rows(tmp_path / "accounts.tsv", account_rows(60), ["text", "labels"])
     values = {"backbones": {"en": str(backbone)}, "training": {"num_train_epochs": 1}}
     off = dict.fromkeys(["topic_p", "cl_pred", "s_det", "hierarchy"])
@@ -123,6 +123,9 @@ def test_the_multi_label_task(as_json, backbone, tmp_path):
     (recipe := tmp_path / "labels.yaml").write_text(yaml.safe_dump(values))
     scores = as_json("cross-validate", file, "--recipe", recipe, "--folds", 2)
     assert len(scores["finegrained"]["instance_f1"]["folds"]) == 2
+    search = "--search", "training.learning_rate=0.01", "--out", tmp_path / "best.yaml"
+    best = as_json("tune", file, "--recipe", recipe, *search)["best"]
+    assert [best["score"]] == pytest.approx([*best["curve"].values()])
 
 
 def test_the_answers_replace_no_input(refusal, counting_recipe, noisy_file, tmp_path):

@@ -1,0 +1,52 @@
+"""Gold labels for a run's tasks, and its predictions in the same form."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from exist_ensemble.data.answer_files import is_answer_files, with_golds
+from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.labels import has_scores, read_label_sets
+from exist_ensemble.data.posts import read_input
+from exist_ensemble.data.records import Table
+from exist_ensemble.data.spellings import is_annotated, with_task_labels
+from exist_ensemble.errors import ExistError
+from exist_ensemble.prediction import Prediction, named
+from exist_ensemble.run.manifest import Manifest
+from exist_ensemble.run.task_group import TaskGroup
+from exist_ensemble.scoring.aligned import Labels
+from exist_ensemble.scoring.pairing import labels_in
+from exist_ensemble.tasks import FINEGRAINED, Task, group_of
+from exist_ensemble.taxonomies import TAXONOMIES, taxonomy_of
+
+
+def read_gold(
+    manifest: Manifest, golds: Sequence[Path], layout: Layout
+) -> tuple[Table, dict[Task, Labels]]:
+    """The first of `golds` holds the posts, and any others their labels."""
+    if golds[0].is_dir() and is_answer_files(golds[0]):
+        raise ExistError(
+            f"{golds[0]} has no posts to predict. Give them first: --gold POSTS --gold {golds[0]}."
+        )
+    names = manifest.in_state("trained")
+    table = read_input(golds[0], names, manifest.usual_layout(layout))
+    table = with_golds(table, golds[1:], layout) if golds[1:] else table
+    table = with_task_labels(table.only(partial(is_annotated, tasks=names)), manifest.trained)
+    tasks = [t for t in manifest.trained if t.name in table.columns or has_scores(table, t.name)]
+    return table, {t: gold_labels(table, t, manifest.groups[group_of(t.name)]) for t in tasks}
+
+
+def gold_labels(table: Table, task: Task, group: TaskGroup) -> Labels:
+    if task.name != FINEGRAINED:
+        return labels_in(table, task)
+    taxonomy = TAXONOMIES.get(str(group.recipe.finegrained.labels)) or taxonomy_of(task.labels)
+    return Labels.of_sets(task.labels, read_label_sets(table, taxonomy))
+
+
+def predicted_labels(task: Task, predictions: Sequence[Prediction]) -> Labels:
+    sets = [named(each.labels[task.name]) for each in predictions]
+    soft = [[each.scores[task.name][label] for label in task.labels] for each in predictions]
+    return replace(Labels.of_sets(task.labels, sets), soft=np.array(soft))
