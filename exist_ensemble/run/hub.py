@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from exist_ensemble.errors import ExistError, causes, listed
+from exist_ensemble.errors import ExistError, causes, first_line, listed
 from exist_ensemble.run.card import CARD_FILE, card_text
 from exist_ensemble.run.held_out_labels import labels_path
 from exist_ensemble.run.manifest import FIRST_PASS_FILE, MANIFEST_FILE, Manifest, read_manifest
@@ -129,10 +129,10 @@ def _records(manifest: Manifest) -> list[str]:
 def _advising(run: HubRun, verb: str) -> Iterator[None]:
     try:
         yield
-    except Exception as error:  # the Hub's errors and its HTTP client's share no base class
-        if not (advice := _advice(error)):
-            raise
-        raise ExistError(f"Cannot {verb} {run}. {advice}") from error
+    except ExistError:
+        raise
+    except Exception as error:  # the Hub, its HTTP client and Xet share no base class
+        raise ExistError(f"Cannot {verb} {run}. {_advice(error)}") from error
 
 
 def _advice(error: Exception) -> str:
@@ -156,4 +156,4 @@ def _advice(error: Exception) -> str:
     is_unreached = isinstance(error, errors.LocalEntryNotFoundError | errors.OfflineModeIsEnabled)
     if is_unreached or statuses or any(type(e).__module__.startswith("httpx") for e in chain):
         return "The Hub cannot be reached. Connect, with HF_HUB_OFFLINE unset."
-    return ""
+    return first_line(error)

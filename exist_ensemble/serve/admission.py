@@ -47,7 +47,11 @@ class Admission:
         async def sending(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
-            await send(message)
+            try:
+                async with asyncio.timeout(self._limits.pause):
+                    await send(message)
+            except TimeoutError:  # a client that reads nothing would keep its place for ever
+                raise ClientDisconnect from None
 
         async def replaying() -> Message:
             return unread.pop() if unread else await receive()

@@ -128,6 +128,7 @@ def create_app(models: Models, run: Path, limits: Limits, token: str = "") -> Fa
         events = upload.events(batcher, f".{to}")
         return StreamingResponse(events, media_type="application/x-ndjson")
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> JSONResponse:
         """The service listens only once its model has answered, so any reply means it is ready."""
@@ -148,6 +149,8 @@ def create_app(models: Models, run: Path, limits: Limits, token: str = "") -> Fa
 
 async def _refused(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
+        if isinstance(error.__cause__, ValueError | RecursionError):
+            return refusal(422, "The body cannot be read as JSON. Send it in UTF-8.")
         response = refusal(error.status_code, error.detail)
         response.headers.update(error.headers or {})
         return response

@@ -14,7 +14,8 @@ from exist_ensemble.prediction import Prediction
 from exist_ensemble.serve.logs import diverted_log
 from exist_ensemble.serve.metrics import Metrics
 
-BATCH_TEXTS = 128  # a larger request is a batch of its own
+# A larger request is a batch of its own. Tokenising takes some hundred bytes a character.
+BATCH_TEXTS, BATCH_CHARACTERS = 128, 200_000
 _LINGER = 0.002  # seconds in which others may join a request that found a worker idle
 _WORKERS = 2  # one keeps the cores busy while the other routes and tokenises
 
@@ -41,6 +42,10 @@ class Job:
     @property
     def options(self) -> tuple[float | None, bool]:
         return self.threshold, self.is_explained
+
+
+def is_one_batch(texts: Sequence[str]) -> bool:
+    return len(texts) <= BATCH_TEXTS and sum(map(len, texts)) <= BATCH_CHARACTERS
 
 
 class Batcher:
@@ -78,8 +83,8 @@ class Batcher:
                     self._working -= 1
                     return
                 jobs = [self._waiting.popleft()]
-                room = BATCH_TEXTS - len(jobs[0].texts)
-                while self._waiting and (room := room - len(self._waiting[0].texts)) >= 0:
+                texts = [*jobs[0].texts]
+                while self._waiting and is_one_batch(texts := [*texts, *self._waiting[0].texts]):
                     jobs.append(self._waiting.popleft())
             yield jobs
 

@@ -16,7 +16,7 @@ class Limits:
     """Bytes a spreadsheet."""
     rows: int = 100_000
     pause: float = 20
-    """Seconds that a client may pause in its body, and so hold up a shutdown."""
+    """Seconds that a client may pause in sending or in reading."""
 
     @property
     def held(self) -> int:

@@ -13,9 +13,7 @@ from exist_ensemble.serve.limits import Limits
 from exist_ensemble.serve.uploads import SUFFIXES
 
 _PACKAGE = "exist_ensemble.serve"
-_SECTION = re.compile(
-    r"^## (?:Intended use|Limitations|Measured failures)\s(.*?)(?=^#|\Z)", re.M | re.S
-)
+_SECTION = re.compile(r"^## (.*?)\s*\n(.*?)(?=^#|\Z)", re.M | re.S)
 
 
 def render_page(
@@ -43,10 +41,12 @@ def render_page(
 
 
 def _limitations(card: str) -> list[str]:
-    """The paragraphs and list items in which a card states them, as plain text."""
-    items = (item for text in _SECTION.findall(card) for item in re.split(r"\n\n|\n[-*] ", text))
-    plain = (" ".join(item.replace("`", "").split()).removeprefix("- ") for item in items)
-    return [item for item in plain if item]
+    """What a card is for, and its list of limits or else its paragraphs on them, as plain text."""
+    sections = {title.lower(): text for title, text in _SECTION.findall(card)}
+    text = "\n" + sections.get("limitations", sections.get("measured failures", "")).strip()
+    items = re.split(r"\n[-*] ", text)[1:] or text.split("\n\n")
+    use = [f"Intended use: {sections['intended use']}"] if "intended use" in sections else []
+    return [" ".join(item.replace("`", "").split()) for item in (*use, *items) if item.strip()]
 
 
 def _hash(source: str) -> str:

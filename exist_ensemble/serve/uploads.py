@@ -4,25 +4,24 @@ import asyncio
 import json
 import re
 from base64 import b64encode
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.data.posts import stream_posts
+from exist_ensemble.data.posts import Post, stream_posts
 from exist_ensemble.data.records import OnDisk, Record
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.files import Options, answer_columns, open_posts
 from exist_ensemble.inference.screening import Screening
 from exist_ensemble.reading import InputFile
 from exist_ensemble.run.manifest import Manifest
-from exist_ensemble.serve.batcher import BATCH_TEXTS, Batcher, Job
+from exist_ensemble.serve.batcher import Batcher, Job, is_one_batch
 from exist_ensemble.serve.limits import Limits
 from exist_ensemble.serve.logs import diverted_log, log_failure
 from exist_ensemble.submission.table import TYPED, Answered, write_table
@@ -32,7 +31,8 @@ SUFFIXES = (".xlsx", ".csv", ".tsv", ".txt", ".json", ".jsonl")
 _EXPANSION = 10  # the most that a workbook may unzip to, in units of the limit on a file
 _PROGRESS_SECONDS = 0.25
 _PIECE_BYTES = 2**18
-_COLUMN_FLAG = re.compile(r"--column (text=NAME|or --where)(, or add --no-header)?")
+_COLUMN_FLAG = re.compile(r"--column (text=NAME|or --where)")
+_OTHER_FLAG = re.compile(r", or [\w ]+ --[\w =-]+(?=\.$)|(?<=\.) [\w ,]+ --[\w ;-]+\.$")
 
 
 class _Uploaded(InputFile):
@@ -61,7 +61,9 @@ class Upload:
             for number, record in enumerate(table.records):
                 if number == limits.rows:
                     raise ExistError(f"A file may have up to {limits.rows:,} rows. Split {name}.")
-                yield record
+                is_long = len(record.cells["text"]) > limits.body
+                fault = f"its text has more than {limits.body:,} characters."
+                yield record.rejected(fault, keep_going=True) if is_long else record
 
         try:
             with diverted_log():
@@ -69,7 +71,7 @@ class Upload:
                 self._table = replace(table, records=OnDisk(records))
                 self._rows = self._table.count_rows()
         except ExistError as error:
-            raise ExistError(_COLUMN_FLAG.sub("the field 'Column'", str(error))) from error
+            raise ExistError(_reworded(str(error))) from error
 
     async def events(self, batcher: Batcher, suffix: str) -> AsyncIterator[str]:
         """JSON Lines. The service keeps nothing, and stops when its client leaves."""
@@ -99,14 +101,31 @@ class Upload:
     def _answered(self, batcher: Batcher) -> Answered:
         """A batch at a time, so that other requests get their turns."""
         screening = Screening(self._manifest, keep_going=True)
-        posts = screening.screened(stream_posts(self._table))
-        while not self._is_abandoned and (batch := list(islice(posts, BATCH_TEXTS))):
+        posts = (replace(each, fault=_reworded(each.fault)) for each in stream_posts(self._table))
+        for batch in _batches(screening.screened(posts)):
+            if self._is_abandoned:
+                return
             sound = [post for post in batch if not post.fault]
             job = Job([post.text for post in sound], [post.language for post in sound])
             predictions = iter(batcher.submit(job, is_accepted=True).result())
             yield from ((post, None if post.fault else next(predictions)) for post in batch)
             self._done += len(batch)
         screening.report()
+
+
+def _batches(posts: Iterable[Post]) -> Iterator[list[Post]]:
+    batch: list[Post] = []
+    for post in posts:
+        if batch and not is_one_batch([each.text for each in (*batch, post)]):
+            yield batch
+            batch = []
+        batch.append(post)
+    yield batch
+
+
+def _reworded(message: str) -> str:
+    """The readers advise flags of the command line, which the page does not have."""
+    return _OTHER_FLAG.sub("", _COLUMN_FLAG.sub("the field 'Column'", message))
 
 
 def _check(name: str, content: bytes, limits: Limits) -> None:

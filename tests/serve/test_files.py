@@ -59,6 +59,15 @@ def test_a_faulty_row_is_told_to_its_sender_and_not_logged(served, caplog):
     assert not [each for each in caplog.records if each.name == "exist_ensemble"]
 
 
+def test_a_rows_fault_names_no_flag_and_a_huge_text_is_one(served):
+    content = f'id\ttext\n1\ta\n1\tb\n2\t{"a" * 101}\n3\t"c\n4\td\n5\te"\n'
+    answers, _ = outcome(send(served(body=100), content, "a.tsv", to="csv"))
+    faults = [row["unanswered"] for row in csv.DictReader(StringIO(answers.decode()))]
+    endings = ["", "its own id.", "100 characters.", "may be one."]
+    assert all(map(str.endswith, faults, endings)), faults
+    assert "--" not in "".join(faults)
+
+
 def test_a_file_that_cannot_be_answered_is_refused_before_any_prediction(served, held, saved):
     with ZipFile(swollen := BytesIO(), "w", ZIP_DEFLATED) as book:
         book.writestr("sheet.xml", " " * 20_000)

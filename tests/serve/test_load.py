@@ -47,6 +47,15 @@ def test_waiting_requests_share_a_batch_and_keep_their_own_scores(served, held, 
     assert together == [each.result().json() for each in alone]
 
 
+def test_long_texts_do_not_pile_up_in_one_batch(served, held, ask):
+    occupy(client := served(held), held, ask)
+    waiting = [ask(client, " " * 90_000) for _ in range(4)]
+    wait_until(lambda: metric(client, "exist_queue_texts") == 6)
+    held.free.set()
+    assert [each.result().status_code for each in waiting] == [200] * 4
+    assert [len(texts) for texts in held.calls] == [1, 1, 2, 2]
+
+
 def test_a_full_queue_refuses_at_once_and_answers_what_it_accepted(served, held, ask):
     accepted = occupy(client := served(held, queue=5), held, ask)
     accepted.append(ask(client, *POSTS[:3]))

@@ -112,4 +112,6 @@ def test_the_limits_are_those_on_the_runs_card_as_text(served, counted):
     ((run := counted()) / "README.md").write_text("## Limitations\n\n- <b>Mine</b>\n\n## Data\nNo")
     assert "<ul>\n<li>&lt;b&gt;Mine&lt;/b&gt;</li>\n</ul>" in served(run=run).get("/").text
     (run / "README.md").unlink()
-    assert "It repeats its training labels" in served(run=run).get("/").text
+    page = served(run=run).get("/").text
+    assert "<li>Intended use: Research" in page
+    assert "<li>It repeats its training labels" in page

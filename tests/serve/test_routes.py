@@ -55,6 +55,8 @@ def test_a_mistake_gets_422_and_its_cause(served):
         '{"texts": ["a"], "threshold": 50}': "threshold: Input should be less than 1",
         '{"texts": ["a"], "threshold": NaN}': "threshold",
         '{"texts": ["a",]}': "not JSON",
+        '{"texts": ["año"]}'.encode("cp1252"): "UTF-8",
+        "[" * 10_000: "cannot be read as JSON",
         '["a"]': "Expected a JSON object",
         "": "Expected a JSON object",
     }.items():
@@ -119,6 +121,7 @@ def test_a_first_pass_settles_predictions_and_no_explanation(served, counted, co
 def test_health_metrics_and_docs(served):
     client = served()
     assert client.get("/health").json()["tasks"]["sexist"] == ["no", "yes"]
+    assert client.head("/health").status_code == 200
     client.post("/predict", json={"texts": POSTS})
     assert client.get("/a-post").json() == {"error": "Not Found"}
     samples = {
