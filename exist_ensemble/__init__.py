@@ -3,6 +3,7 @@
 These five names are the public API. Every submodule is private.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from exist_ensemble.inference.model import load
     from exist_ensemble.scoring.evaluation import evaluate
     from exist_ensemble.training.train import train
+
+# onnxruntime's official builds report to Microsoft, unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["ExistError", "Prediction", "evaluate", "load", "train"]
 # Imported on first use, so that prediction never pays for training's imports.

@@ -1,5 +1,6 @@
 """The ready model, as it ships."""
 
+import os
 import pickle
 import re
 import shutil
@@ -35,6 +36,14 @@ def test_it_tells_sexism_from_talk_about_women():
     assert [each.labels["category"] != "none" for each in predictions] == [True] * 3 + [False] * 4
     assert [each.language for each in predictions[:2]] == ["en", "es"]
     assert str(READY).encode() not in pickle.dumps(model)  # another machine has it elsewhere
+
+
+def test_onnxruntime_is_told_to_send_no_telemetry():
+    """It would do so from native code, which no audit hook sees."""
+    usual = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    script = "import os, sys, exist_ensemble\n"
+    script += "print(os.environ['ORT_DISABLE_TELEMETRY'], 'onnxruntime' in sys.modules)"
+    assert run_process(sys.executable, "-c", script, env=usual).stdout == "1 False\n"
 
 
 def test_it_fits_in_40_mb_and_holds_no_path():
