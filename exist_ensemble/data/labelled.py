@@ -45,6 +45,8 @@ class Row:
     soft: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The soft labels to learn in their place, for the tasks that have some."""
     id: str = ""
+    key: str = ""
+    """Its post's, where a member needs it."""
 
     @cached_property
     def wording(self) -> str:
@@ -103,7 +105,7 @@ def read_labelled(
             f"and {len(rows) - len(kept) - leaks:,} are in {table.path} or in a language that it "
             "lacks."
         )
-        extra += [rows[number] for number in kept]
+        extra += [replace(rows[number], key="") for number in kept]  # whose ids may be reused
         digest = content_hash(digest, _hash(more, recipe), kept)
     return Labelled(table.path, own, extra, digest, held_out, table=table)
 
@@ -143,6 +145,7 @@ def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
             {name: labels[name][number] for name in names},
             {name: shares for name in soft if (shares := soft[name][number])},
             post.id,
+            post.key if recipe.keyed else "",
         )
         for number, post in enumerate(posts)
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from exist_ensemble.data.columns import AS_FOUND, Layout
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code, language_fault
+from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.records import OnDisk, Record, Table
 from exist_ensemble.data.rows import POST_COLUMNS
 from exist_ensemble.data.table import Source, open_table
@@ -43,6 +44,18 @@ class Post:
     """Its whole row, under the file's own headers."""
     fault: str = ""
     """Why it can have no answer."""
+    has_id: bool = False
+    """Whether `id` is its own, and not only its place."""
+
+    @property
+    def key(self) -> str:
+        """Its own id, with a hash of its words that shows when two posts have been given one."""
+        return f"{self.id}\t{content_hash(wording(self.text))[:8]}" if self.has_id else ""
+
+
+def split_key(key: str) -> tuple[str, str]:
+    id_, _, words = key.partition("\t")
+    return id_, words
 
 
 def sample_test(tasks: Collection[str]) -> Path:
@@ -95,6 +108,7 @@ def stream_posts(table: Table) -> Iterator[Post]:
             test_case=record.cells["test_case"].strip(),
             given=record.given,
             fault=record.fault and f"{record.origin}: {record.fault}",
+            has_id="id" in table.columns,
         )
 
 

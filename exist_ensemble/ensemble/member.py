@@ -21,6 +21,13 @@ class MemberSpec:
     trained_layers: int | None = None
     layers: int | None = None
     """How many of the backbone's layers it keeps, if not all."""
+    files_sha256: str | None = None
+    """Of the user's files of numbers by id, where it reads those."""
+
+    @property
+    def is_keyed(self) -> bool:
+        """Whether it is given each post's key in place of its text."""
+        return self.files_sha256 is not None
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ class ChunkCache:
 
     folder: Path
     context: str
+    is_keyed: bool
 
     @classmethod
     def of(cls, folder: Path, run: Path, manifest: Manifest, *options: object) -> "ChunkCache":
@@ -26,9 +27,8 @@ class ChunkCache:
             path.stat().st_mtime_ns for e in manifest.members for path in (run / e.path).glob("*")
         ]
         release = version("exist-ensemble")
-        return cls(
-            folder, content_hash(release, manifest.model_dump_json(), sorted(times), *options)
-        )
+        context = content_hash(release, manifest.model_dump_json(), sorted(times), *options)
+        return cls(folder, context, any(group.recipe.keyed for group in manifest.groups.values()))
 
     def read(self, posts: Sequence[Post]) -> list[Prediction] | None:
         try:
@@ -41,5 +41,6 @@ class ChunkCache:
             draft.write_text(json.dumps([vars(prediction) for prediction in predictions]))
 
     def _path(self, posts: Sequence[Post]) -> Path:
-        name = content_hash(self.context, [(post.text, post.language) for post in posts])
+        keys = [post.key for post in posts if self.is_keyed]
+        name = content_hash(self.context, [(post.text, post.language) for post in posts], *keys)
         return self.folder / f"{name}.json"

@@ -14,7 +14,7 @@ import numpy as np
 from exist_ensemble.ensemble.early_exit import EarlyExit, Need
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Indices, Rule
-from exist_ensemble.errors import ExistError, is_out_of_memory
+from exist_ensemble.errors import ExistError, is_out_of_memory, listed
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.batches import inference_batches
 from exist_ensemble.models.kind import Runtime
@@ -37,6 +37,8 @@ class Call:
     """How many texts were cut short, by the members' name and their limit."""
     batch_tokens: dict[Runtime, int] = field(default_factory=dict)
     """Where memory ran out at the usual number."""
+    left_out: set[str] = field(default_factory=set)
+    """The keyed members, if there were posts without ids."""
 
 
 class GroupMembers:
@@ -50,25 +52,48 @@ class GroupMembers:
         self.tasks = [task for task in manifest.trained if task.name in self.group.recipe.tasks]
         self._members = manifest.members_of([task.name for task in self.tasks])
         self.normalisations = list(dict.fromkeys(m.spec.normalisation for m in self._members))
+        self.is_keyed = any(member.spec.is_keyed for member in self._members)
         self._runtimes: dict[Hashable, Runtime] = {}
         self._loaded: dict[Member, Runtime] = {}
 
     def predict_proba(
-        self, language: str, texts: Sequence[Sequence[str]], call: Call, need: Need
+        self,
+        language: str,
+        texts: Sequence[Sequence[str]],
+        call: Call,
+        need: Need,
+        keys: Sequence[str] = (),
     ) -> EarlyExit:
-        """Each row of `texts` is one post under each of the `normalisations`."""
+        """Each row of `texts` is one post under each of the `normalisations`.
+
+        Without the posts' `keys`, the members that need them take no part.
+        """
         members = [member for member in self._members if language in member.spec.languages]
+        if not keys and (keyed := {m.spec.name for m in members if m.spec.is_keyed}):
+            if not self.reads_text(language):
+                raise ExistError(
+                    f"{self._run} cannot answer a text alone, since {listed(sorted(keyed))} finds "
+                    "a post's numbers by its id. Give a file with an id column."
+                )
+            call.left_out.update(keyed)
+            members = [member for member in members if not member.spec.is_keyed]
         rules, every = {task: call.rules[task] for task in self.tasks}, np.arange(len(texts))
         found = EarlyExit(language, members, len(texts), rules, need)
         for runtime, own in self._by_runtime(members).items():
             rows = every[np.any([found.rows_needed(member, every) for member in own], axis=0)]
             form = self.normalisations.index(own[0].spec.normalisation)
             with nullcontext() if runtime.is_threaded else _ONE_AT_A_TIME:
-                inputs, cut = runtime.tokenise([texts[row][form] for row in rows])
+                given = [keys[row] if own[0].spec.is_keyed else texts[row][form] for row in rows]
+                inputs, cut = runtime.tokenise(given)
                 self._run_batches(runtime, own, dict(zip(rows, inputs, strict=True)), found, call)
             name = FINEGRAINED if FINEGRAINED in own[0].serves else own[0].spec.name
             call.truncated[name, runtime.limit] += cut
         return found
+
+    def reads_text(self, language: str) -> bool:
+        """Whether every task has a member that needs no id."""
+        own = (m for m in self._members if language in m.spec.languages and not m.spec.is_keyed)
+        return {name for member in own for name in member.serves} >= {t.name for t in self.tasks}
 
     def _by_runtime(self, members: Sequence[Member]) -> dict[Runtime, list[Member]]:
         """In the order to ask them: the cheap kinds, and then the recipe's."""

@@ -69,10 +69,11 @@ class Model:
             texts = [texts] if isinstance(texts, str) else list(texts)
         if isinstance(texts, Sized) and not len(texts):
             return []
+        ids: list[str] = []
         if not isinstance(texts, list) or isinstance(texts[0], Mapping):
             layout = self._predictor.manifest.usual_layout(Layout(columns or {}))
             rows = [record.cells for record in read_input(texts, (), layout).records]
-            texts = [row["text"] for row in rows]
+            texts, ids = [row["text"] for row in rows], [row["id"].strip() for row in rows]
             languages = [row.get("language") for row in rows] if languages is None else languages
         if languages is None or isinstance(languages, str):
             languages = [languages] * len(texts)
@@ -85,7 +86,8 @@ class Model:
             if not isinstance(text, str):
                 raise ExistError(f"{origin} should be a string, found {text!r:.60}.")
             code = language_code(language) if isinstance(language, str) else ""
-            posts.append(Post(str(index), text, code, origin))
+            id_ = ids[index] if ids else ""
+            posts.append(Post(id_ or str(index), text, code, origin, has_id=bool(id_)))
         screening = Screening(self._predictor.manifest)
         predictions = list(
             self._predictor.predict(screening.screened(posts), threshold, total=len(posts))

@@ -42,6 +42,12 @@ class RoutedText(NamedTuple):
     """That of the members to run."""
     texts: tuple[str, ...]
     """One post, under each of the group's normalisations."""
+    key: str = ""
+    """The post's, if it has one and a member needs it."""
+
+    @property
+    def block_key(self) -> tuple[str, str, bool]:
+        return self.group, self.language, bool(self.key)
 
 
 class Detailed(NamedTuple):
@@ -152,6 +158,9 @@ class Predictor:
             )
         return rules | {first: rules[first].with_threshold(threshold)}
 
+    def reads_text(self, language: str) -> bool:
+        return all(own.reads_text(own.group.route(language)) for own in self._groups.values())
+
     def language_of(self, post: Post) -> str:
         check_language(post.language, self._languages, post.origin)
         return post.language or detect_language(post.text, self._languages, self._detector)
@@ -159,7 +168,12 @@ class Predictor:
     def _route(self, post: Post) -> tuple[str, list[RoutedText]]:
         language, forms = self.language_of(post), partial(normalise, post.text)
         return language, [
-            RoutedText(name, own.group.route(language), tuple(map(forms, own.normalisations)))
+            RoutedText(
+                name,
+                own.group.route(language),
+                tuple(map(forms, own.normalisations)),
+                post.key if own.is_keyed else "",
+            )
             for name, own in self._groups.items()
         ]
 
@@ -201,7 +215,8 @@ class Predictor:
         # The 2021 submissions hold labels alone. Other tasks' scores are submitted and evaluated.
         if need is Need.SCORES and not members.group.recipe.has_2021_tasks:
             need = Need.EVERYTHING
-        found = members.predict_proba(block[0].language, [each.texts for each in block], call, need)
+        texts, keys = [each.texts for each in block], [each.key for each in block if each.key]
+        found = members.predict_proba(block[0].language, texts, call, need, keys)
         answers = decide(
             members.tasks,
             len(block),
@@ -234,6 +249,11 @@ class Predictor:
             return
         for (name, limit), count in truncated.items():
             log_truncated(name, count, limit)
+        if call.left_out:
+            log.warning(
+                f"Texts without an id are answered without {listed(sorted(call.left_out))}. The "
+                "vote was fitted with every member, so its scores may be less well calibrated."
+            )
         for name, own in self._groups.items():
             if foreign := sorted(tally.languages - {*own.group.languages}):
                 log.warning(
@@ -243,8 +263,8 @@ class Predictor:
 
 
 def _blocks(routed: Iterable[RoutedText]) -> Iterator[list[RoutedText]]:
-    ordered = sorted(routed, key=lambda each: (each[:2], -len(each.texts[0])))
-    for _, alike in groupby(ordered, key=lambda each: each[:2]):
+    ordered = sorted(routed, key=lambda each: (each.block_key, -len(each.texts[0])))
+    for _, alike in groupby(ordered, key=lambda each: each.block_key):
         same = list(alike)
         size = math.ceil(len(same) / math.ceil(len(same) / BLOCK_TEXTS))
         yield from (same[start : start + size] for start in range(0, len(same), size))

@@ -14,6 +14,8 @@ KINDS = {
     "hierarchical": "exist_ensemble.models.finegrained.kind:Hierarchical",
     "onnx": "exist_ensemble.models.onnx:Onnx",
     "tf-idf": "exist_ensemble.models.tfidf:TfIdf",
+    "embeddings": "exist_ensemble.models.keyed:Embeddings",
+    "probabilities": "exist_ensemble.models.keyed:Probabilities",
     "corrected": "exist_ensemble.models.corrected:Corrected",
 }
 _OF_AN_ENCODER = ("transformer", "multi-task", "hierarchical", "onnx", "corrected")

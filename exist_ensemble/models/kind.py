@@ -2,7 +2,7 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exist_ensemble.ensemble.member import Member, MemberSpec
-from exist_ensemble.models.fitted import Fit, TrainingData
+from exist_ensemble.models.fitted import Fit, MemberSplit, TrainingData
 from exist_ensemble.recipe import Recipe
 
 Outputs = tuple[NDArray[np.floating], NDArray[np.float32] | None]
@@ -70,6 +70,10 @@ class Kind(ABC):
     def check(self) -> str | None:
         """Refuse now what would fail hours later. Returns the revision of a Hub backbone."""
         return None
+
+    def check_keys(self, keys: Mapping[int, str], splits: Sequence[MemberSplit]) -> None:
+        """Likewise, for a spec that is keyed: refuse rows whose ids its files lack."""
+        return
 
     @abstractmethod
     def prepare(self, data: TrainingData) -> Fit:

@@ -5,7 +5,7 @@ its mistakes are different ones.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,21 +16,12 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from scipy.sparse import hstack
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 
-from exist_ensemble.ensemble.head import TINY, Head
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, first_line, listed
-from exist_ensemble.models.fitted import (
-    Epoch,
-    Fit,
-    Fitted,
-    MemberSplit,
-    TrainingData,
-    Validation,
-    validation_scores,
-)
+from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.kind import Kind, Runtime
+from exist_ensemble.models.linear import regress, scored
 
 # Saved members depend on these.
 _VIEWS = {"word": (1, 2), "char_wb": (2, 5)}
@@ -76,7 +67,7 @@ def _fit(texts: Mapping[int, str], split: MemberSplit) -> Fitted:
         views = {name: _view(name, min_df=2).fit(own) for name in _VIEWS}
         features = _features(views, [texts[row] for row in rows])
         model = _Linear(
-            views, *_regress(features[: len(own)], _weights(head, split.training), head)
+            views, *regress(features[: len(own)], split.training, head, _INVERSE_PENALTY)
         )
     except ValueError as error:
         raise ExistError(
@@ -84,60 +75,7 @@ def _fit(texts: Mapping[int, str], split: MemberSplit) -> Fitted:
             f"it out with --set members.{member.spec.name}=null."
         ) from error
     by_row = dict(zip(rows, model.logits(features), strict=True))
-
-    def logits(rows: Iterable[int]) -> NDArray[np.float64]:
-        return np.array([by_row[row] for row in rows])
-
-    def loss(targets: Mapping[int, Any]) -> float:
-        given = head.probabilities(logits(targets))
-        likelihoods = np.maximum(np.stack([given, 1 - given], axis=1), TINY)
-        return float(-(_weights(head, targets) * np.log(likelihoods)).sum() / len(targets))
-
-    targets = np.array(list(split.validation.values()))
-    epoch = validation_scores(head, logits(split.validation), targets)
-    epoch |= {"epoch": 1, "training_loss": loss(split.training), "loss": loss(split.validation)}
-    sizes = {"training_rows": len(split.training), "validation_rows": len(split.validation)}
-    validation = Validation(**epoch, **sizes, history=(Epoch(**epoch),))
-    probabilities = head.probabilities(logits(split.held_out))
-    return Fitted(partial(model.save, classes=head.classes), validation, probabilities)
-
-
-def _weights(head: Head, targets: Mapping[int, Any]) -> NDArray[np.float64]:
-    """Each row's target as `Head.target` gives it, even where it is a class's number."""
-    given = np.array(list(targets.values()))
-    if given.ndim > 1:
-        return given
-    chosen = np.eye(len(head.classes))[given]
-    return np.stack([chosen, 0 * chosen], axis=1)
-
-
-def _regress(
-    features: Any, targets: NDArray[np.float64], head: Head
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The weight and bias of every output. A sigmoid is a choice between against and for."""
-    columns = []
-    for section in head.sections:
-        own = targets[:, :, section.outputs]
-        if section.multi_label:
-            pairs = (_choice(features, pair) for pair in own[:, ::-1].transpose(2, 0, 1))
-            columns += [np.diff(pair) for pair in pairs]
-        else:
-            columns.append(_choice(features, own[:, 0]))
-    both = np.hstack(columns).astype(np.float32)
-    return both[:-1], both[-1]
-
-
-def _choice(features: Any, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-    """(Features, then the bias) x classes. A row counts towards each class by its weight."""
-    rows, classes = np.nonzero(weights)
-    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
-    regression.fit(features[rows], classes, sample_weight=weights[rows, classes])
-    fitted = np.zeros((features.shape[1] + 1, weights.shape[1]))
-    # Of two classes, scikit-learn scores the second alone. It leaves out one that has no rows.
-    fitted[-1] = np.where(weights.any(axis=0), 0, -30)
-    scored = regression.classes_[-len(regression.coef_) :]
-    fitted[:, scored] = np.vstack([regression.coef_.T, regression.intercept_])
-    return fitted
+    return scored(split, by_row, partial(model.save, classes=head.classes))
 
 
 class _Runtime(Runtime):

@@ -15,6 +15,7 @@ from exist_ensemble.recipe.sections import (
 )
 
 MemberName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # it names a folder
+KEYED = ("embeddings", "probabilities")
 
 
 def _one_or_more(value: object) -> object:
@@ -36,6 +37,18 @@ class MemberRecipe(TaskRecipe):
     layers: Count | None = None
     """How many of the backbone's layers to keep, from the bottom. By default, all."""
     normalisation: Normalisation | None = None
+    files: Annotated[tuple[Text, ...], LISTED] = ()
+    """With the user's own numbers for each id."""
+    files_sha256: str = ""
+    """Training fills it in, so that a change to those files is a change of member."""
+
+    @model_validator(mode="after")
+    def _keyed_has_files(self) -> Self:
+        if bool(self.files) != (self.backbone in KEYED):
+            raise ValueError(
+                "files goes with backbone: embeddings or backbone: probabilities. Give both."
+            )
+        return self
 
 
 class Vote(Section):

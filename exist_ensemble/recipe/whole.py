@@ -6,7 +6,7 @@ from pydantic import Field, SerializeAsAny, TypeAdapter, field_validator, model_
 
 from exist_ensemble.errors import expected, listed
 from exist_ensemble.recipe.declared import EnsembleTask, Label, LabelOrNone, definitions
-from exist_ensemble.recipe.ensemble import LISTED, Extra, MemberName, MemberRecipe, Vote
+from exist_ensemble.recipe.ensemble import KEYED, LISTED, Extra, MemberName, MemberRecipe, Vote
 from exist_ensemble.recipe.finegrained import FinegrainedRecipe
 from exist_ensemble.recipe.sections import (
     Adaptation,
@@ -156,6 +156,8 @@ class Recipe(Section):
     def _can_answer(self) -> Self:
         if not (self.backbones or (self.members and FINEGRAINED not in self.tasks)):
             raise ValueError("backbones: Field required. Name one, as in backbones: {en: NAME}.")
+        for code in (code for code, name in self.backbones.items() if name in KEYED):
+            raise ValueError(f"backbones.{code} needs files, so it belongs under members.")
         for task in self.definitions:
             served = (m.languages for m in self.members.values() if task in m.tasks)
             if left := sorted({*self.languages}.difference(self.backbones, *served)):
@@ -175,6 +177,11 @@ class Recipe(Section):
     def definitions(self) -> dict[str, Task]:
         """The ensemble's tasks, with parents first."""
         return definitions(self.tasks, tasks_on(self.medium, self.edition))
+
+    @property
+    def keyed(self) -> list[str]:
+        """The members that find a post's numbers by its id."""
+        return [name for name, member in self.members.items() if member.files]
 
     @property
     def has_2021_tasks(self) -> bool:

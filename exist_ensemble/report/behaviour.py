@@ -64,7 +64,7 @@ def flagged_shares(predictor: Predictor) -> dict[str, dict[str, dict[str, float]
         if post.given["kind"] == "explicit"
     ]
     shares = {}
-    for language in predictor.manifest.languages:
+    for language in filter(predictor.reads_text, predictor.manifest.languages):
         if own := [post for post in posts if post.language == language]:
             answers = predictor.predict(own, need=Need.LABELS, total=len(own))
             families, kinds = np.array([[p.given[key] for p in own] for key in ("family", "kind")])

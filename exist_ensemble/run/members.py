@@ -38,5 +38,6 @@ def _entries(
             kind, key = kind_name(entry.backbone, recipe), f"members.{name}.backbone"
             rules = entry.normalisation or recipe.normalisation
             layers = entry.trained_layers, entry.layers
-            spec = MemberSpec(name, kind, entry.backbone, key, covered, rules, *layers)
+            digest = entry.files_sha256 if entry.files else None
+            spec = MemberSpec(name, kind, entry.backbone, key, covered, rules, *layers, digest)
             yield spec, entry.tasks, entry

@@ -36,6 +36,11 @@ from exist_ensemble.training.corrections_file import Corrections, read_correctio
 def correct_run(file: Path, source: Path, out: Path, layout: Layout) -> dict[str, Change]:
     """Returns each corrected task's change, on corrections that were held out in turn."""
     manifest = usable_manifest(source)
+    for name in (name for group in manifest.groups.values() for name in group.recipe.keyed):
+        raise ExistError(
+            f"--from adapts members that read text, and {name} in {source} reads numbers by id. "
+            "Add the corrections to the training file, and train its recipe again."
+        )
     with accessing(out, "write"):
         if out.exists() and any(out.iterdir()):
             raise ExistError(f"{out} is not empty. Train into a new folder, or delete that one.")

@@ -83,10 +83,10 @@ def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) ->
     }
     recipe = load_recipe(source, inherited | dict(overrides))
     more_rows = recipe.extra.files or recipe.extra.translations
-    if recipe.adaptation or more_rows or FINEGRAINED in recipe.tasks:
+    if recipe.adaptation or more_rows or recipe.keyed or FINEGRAINED in recipe.tasks:
         raise ExistError(
-            f"A student learns from its teacher alone. Take adaptation, extra and {FINEGRAINED} "
-            f"out of the recipe {source}."
+            f"A student learns from its teacher alone. Take adaptation, extra, files and "
+            f"{FINEGRAINED} out of the recipe {source}."
         )
     return recipe
 

@@ -67,6 +67,9 @@ def _check(
         with _with_memory_for(spec):
             if revision := kinds[spec].check():
                 revisions[spec.backbone] = revision
+        if spec.is_keyed:
+            own = [split for split in plan.splits if split.member.spec == spec]
+            kinds[spec].check_keys(plan.texts_for(spec)[0], own)
     return replace(plan, group=plan.group.model_copy(update={"revisions": revisions})), kinds
 
 

@@ -10,7 +10,9 @@ from exist_ensemble.data.posts import content_hash
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.translations import with_translations
 from exist_ensemble.data.unlabelled import read_corpus, shortest
+from exist_ensemble.data.vectors import files_sha256
 from exist_ensemble.ensemble.member import MemberSpec
+from exist_ensemble.errors import ExistError
 from exist_ensemble.models.finegrained.corpus import Corpus, read_finegrained
 from exist_ensemble.models.fitted import MemberSplit
 from exist_ensemble.progress import log
@@ -40,6 +42,8 @@ class Plan:
     def texts_for(self, spec: MemberSpec) -> tuple[dict[int, str], list[str]]:
         """Its labelled texts by row, and its unlabelled ones, as its members read them."""
         own = {n: row for n, row in enumerate(self.rows) if row.language in spec.languages}
+        if spec.is_keyed:
+            return {number: row.key for number, row in own.items()}, []
         others = [text for code in spec.languages for text in self.unlabelled.get(code, ())]
         if spec.normalisation == self.group.recipe.normalisation:
             return {number: row.text for number, row in own.items()}, others
@@ -81,6 +85,7 @@ def plan_rows(data: Labelled, recipe: Recipe, tasks: list[str], posts: Path | No
     if recipe.adaptation and posts:
         unlabelled = _unlabelled(posts, recipe, languages, rows)
         digest = content_hash(digest, unlabelled)
+    recipe = _with_hashed_files(recipe, data)
     labels = {name: task.labels for name, task in recipe.definitions.items()}
     group = TaskGroup(recipe=recipe, languages=languages, labels=labels, data_sha256=digest)
     splits = split_rows(group.members_of(tasks), data, recipe)
@@ -101,6 +106,21 @@ def plan_finegrained(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan
     unlabelled = {language: corpus.unlabelled} if corpus.unlabelled else {}
     rows = [Row(text, text, language, {}) for text in corpus.texts]
     return Plan(FINEGRAINED, group, tasks, splits, unlabelled, rows, corpus)
+
+
+def _with_hashed_files(recipe: Recipe, data: Labelled) -> Recipe:
+    if not recipe.keyed:
+        return recipe
+    if not all(row.key for row in data.own):
+        raise ExistError(
+            f"members.{recipe.keyed[0]} finds a post's numbers by its id, so {data.path} and any "
+            "validation file need an id column. Add it, or name it with --column id=NAME."
+        )
+    members = dict(recipe.members)
+    for name in recipe.keyed:
+        digest = files_sha256(members[name].files)
+        members[name] = members[name].model_copy(update={"files_sha256": digest})
+    return recipe.model_copy(update={"members": members})
 
 
 def _tasks_to_read(recipe: Recipe, asked: list[str]) -> list[str]:

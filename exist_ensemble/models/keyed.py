@@ -1,0 +1,164 @@
+"""Members that read no text, but a user's files of numbers by id.
+
+One saves its logits for every id in those files, so a run needs neither them nor their model.
+"""
+
+import json
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+
+from exist_ensemble.data.posts import split_key
+from exist_ensemble.data.vectors import Vector, read_embeddings, read_probabilities
+from exist_ensemble.ensemble.head import Floats, Head
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
+from exist_ensemble.models.kind import Kind, Runtime
+from exist_ensemble.models.linear import regress_on_vectors, scored
+
+_IDS, _LOGITS = "ids.json", "logits.safetensors"
+_SUREST = 1e-6  # how near to 0 or 1 a probability may come, so that its logit is finite
+
+
+class _Keyed(Kind):
+    """Its inputs are `Post.key`s. Rows from extra files have none, and it leaves them out."""
+
+    is_cheap = True
+
+    @abstractmethod
+    def _vectors(self, head: Head) -> Mapping[str, Vector]: ...
+
+    @abstractmethod
+    def _learned(self, split: MemberSplit) -> Mapping[int, Any]:
+        """The training rows that it has a use for."""
+
+    @abstractmethod
+    def _logits(self, vectors: Floats, places: Sequence[int], split: MemberSplit) -> Floats:
+        """For all the vectors. Those of the training rows are at `places`."""
+
+    @property
+    def _files(self) -> Sequence[str]:
+        return self.recipe.members[self.spec.name].files
+
+    def check_keys(self, keys: Mapping[int, str], splits: Sequence[MemberSplit]) -> None:
+        vectors, texts = self._vectors(splits[0].member.head), dict[str, str]()
+        for id_, text in map(split_key, filter(None, keys.values())):
+            if texts.setdefault(id_, text) != text:
+                raise ExistError(
+                    f"Two different posts have the id {listed([id_])}, by which members."
+                    f"{self.spec.name} finds their numbers. Give every post its own."
+                )
+        rows = {row for split in splits for row in (*self._learned(split), *split.held_out)}
+        ids = dict.fromkeys(split_key(keys[row])[0] for row in sorted(rows) if keys[row])
+        if missing := [id_ for id_ in ids if id_ not in vectors]:
+            raise ExistError(
+                f"{listed(self._files)} should have a row for each labelled post, but has none for "
+                f"{listed(missing, 3)}. Its ids look like {listed([*vectors][:1])}. Add the rows, "
+                f"or leave the member out with --set members.{self.spec.name}=null."
+            )
+
+    def prepare(self, data: TrainingData) -> Fit:
+        return lambda split, _: self._fit(data.texts, split)
+
+    def runtime(self, members: Sequence[Member]) -> Runtime:
+        return _Runtime()
+
+    def _fit(self, keys: Mapping[int, str], split: MemberSplit) -> Fitted:
+        vectors = self._vectors(split.member.head)
+        # A translation or a noisy copy has its original's key, and so nothing new to teach.
+        distinct = {keys[row]: (row, target) for row, target in self._learned(split).items()}
+        split = replace(split, training=dict(pair for key, pair in distinct.items() if key))
+        places = {id_: place for place, id_ in enumerate(vectors)}
+        rows = {n: places[split_key(keys[n])[0]] for n in (*split.training, *split.held_out)}
+        logits = self._logits(
+            np.stack([*vectors.values()]), [rows[n] for n in split.training], split
+        )
+        texts = dict(map(split_key, keys.values()))
+        write = partial(_save, {id_: texts.get(id_, "") for id_ in vectors}, logits)
+        return scored(split, {row: logits[place] for row, place in rows.items()}, write)
+
+
+class Embeddings(_Keyed):
+    """Logistic regression on the vectors."""
+
+    @cached_property
+    def _read(self) -> Mapping[str, Vector]:
+        return read_embeddings(self._files)
+
+    def _vectors(self, head: Head) -> Mapping[str, Vector]:
+        return self._read
+
+    def _learned(self, split: MemberSplit) -> Mapping[int, Any]:
+        return split.training
+
+    def _logits(self, vectors: Floats, places: Sequence[int], split: MemberSplit) -> Floats:
+        weight, bias = regress_on_vectors(vectors[places], split.training, split.member.head)
+        return vectors @ weight + bias
+
+
+class Probabilities(_Keyed):
+    """Another model's answers, as they are."""
+
+    def _vectors(self, head: Head) -> Mapping[str, Vector]:
+        tasks = [read_probabilities(self._files, task, self.recipe.medium) for task in head.tasks]
+        rows = {id_: [t[id_] for t in tasks] for id_ in tasks[0] if all(id_ in t for t in tasks)}
+        if head.is_merged:
+            return {i: np.hstack([no, yes * classes]) for i, ((no, yes), classes) in rows.items()}
+        return {id_: np.hstack(row) for id_, row in rows.items()}
+
+    def _learned(self, split: MemberSplit) -> Mapping[int, Any]:
+        return {}
+
+    def _logits(self, vectors: Floats, places: Sequence[int], split: MemberSplit) -> Floats:
+        given = np.clip(vectors, _SUREST, 1 - _SUREST)
+        logits: Floats = np.log(given)
+        for section in (each for each in split.member.head.sections if each.multi_label):
+            logits[:, section.outputs] -= np.log1p(-given[:, section.outputs])
+        return logits
+
+
+def _save(texts: Mapping[str, str], logits: Floats, folder: Path) -> None:
+    """`texts` has each id, with the hash of its text if that was among the labelled ones."""
+    folder.mkdir(parents=True)
+    (folder / _IDS).write_text(json.dumps(texts))
+    save_file({"logits": np.ascontiguousarray(logits, np.float32)}, folder / _LOGITS)
+
+
+class _Runtime(Runtime):
+    limit = "one id"
+    batch_tokens = 2**20
+
+    def __init__(self) -> None:
+        self._logits: dict[Member, dict[str, NDArray[np.float32]]] = {}
+
+    def load(self, member: Member, folder: Path) -> None:
+        self._name, self._texts = member.spec.name, json.loads((folder / _IDS).read_bytes())
+        logits = load_file(folder / _LOGITS)["logits"]
+        self._logits[member] = dict(zip(self._texts, logits, strict=True))
+
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[str], int]:
+        keys = [*map(split_key, texts)]
+        if missing := sorted(id_ for id_, _ in keys if id_ not in self._texts):
+            raise ExistError(
+                f"The member {self._name} finds a post's numbers by its id, and has none for ids "
+                f"such as {listed(missing[:3])}. Add a file that has them to members.{self._name}."
+                "files, and repeat the training command with --overwrite, which keeps the other "
+                "members."
+            )
+        for id_ in (id_ for id_, text in keys if self._texts[id_] not in ("", text)):
+            raise ExistError(
+                f"The id {listed([id_])} was that of another text in training, so the member "
+                f"{self._name} has that post's numbers. Give every post its own id."
+            )
+        return [id_ for id_, _ in keys], 0
+
+    def logits(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
+        return np.stack([self._logits[member][batch[row]] for row in rows])
