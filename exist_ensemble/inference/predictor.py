@@ -62,10 +62,12 @@ class Tally:
 
     truncated: Counter[tuple[str, str]] = field(default_factory=Counter)
     languages: set[str] = field(default_factory=set)
+    left_out: set[str] = field(default_factory=set)
 
     def add(self, other: "Tally") -> None:
         self.truncated.update(other.truncated)
         self.languages.update(other.languages)
+        self.left_out.update(other.left_out)
 
 
 def _cores() -> int:
@@ -132,7 +134,7 @@ class Predictor:
                 yield from predictions
         if reused and is_main:
             log.info(f"Kept the answers that an earlier command gave for {reused:,} rows.")
-        (tally.add if tally else self.report)(Tally(call.truncated, languages))
+        (tally.add if tally else self.report)(Tally(call.truncated, languages, call.left_out))
 
     def in_detail(self, posts: Sequence[Post], threshold: float | None = None) -> list[Detailed]:
         """With every member's probabilities, for analysis."""
@@ -142,7 +144,8 @@ class Predictor:
         with progress_bar() as bar:
             advance = partial(bar.advance, bar.add_task("predicting", total=len(posts)))
             detailed = self._chunk(posts, call, advance)
-        self.report(Tally(call.truncated, {each.prediction.language for each in detailed}))
+        languages = {each.prediction.language for each in detailed}
+        self.report(Tally(call.truncated, languages, call.left_out))
         return detailed
 
     def _rules(self, threshold: float | None) -> dict[Task, Rule]:
@@ -249,9 +252,9 @@ class Predictor:
             return
         for (name, limit), count in truncated.items():
             log_truncated(name, count, limit)
-        if call.left_out:
+        if tally.left_out:
             log.warning(
-                f"Texts without an id are answered without {listed(sorted(call.left_out))}. The "
+                f"Texts without an id are answered without {listed(sorted(tally.left_out))}. The "
                 "vote was fitted with every member, so its scores may be less well calibrated."
             )
         for name, own in self._groups.items():

@@ -12,20 +12,23 @@ KINDS = {
     "transformer": "exist_ensemble.models.transformer.kind:Transformer",
     "multi-task": "exist_ensemble.models.finegrained.kind:MultiTask",
     "hierarchical": "exist_ensemble.models.finegrained.kind:Hierarchical",
+    "probe": "exist_ensemble.models.probe:Probe",
     "onnx": "exist_ensemble.models.onnx:Onnx",
     "tf-idf": "exist_ensemble.models.tfidf:TfIdf",
     "embeddings": "exist_ensemble.models.keyed:Embeddings",
     "probabilities": "exist_ensemble.models.keyed:Probabilities",
     "corrected": "exist_ensemble.models.corrected:Corrected",
 }
-_OF_AN_ENCODER = ("transformer", "multi-task", "hierarchical", "onnx", "corrected")
+_OF_AN_ENCODER = ("transformer", "probe", "multi-task", "hierarchical", "onnx", "corrected")
 
 
-def kind_name(backbone: str, recipe: Recipe) -> str:
+def kind_name(backbone: str, recipe: Recipe, trained_layers: int | None = None) -> str:
     """A recipe gives an encoder as a member's `backbone`, or else the name of its kind."""
     if FINEGRAINED in recipe.tasks:
         return "hierarchical" if recipe.finegrained.hierarchy else "multi-task"
-    return backbone if backbone in KINDS and backbone not in _OF_AN_ENCODER else "transformer"
+    if backbone in KINDS and backbone not in _OF_AN_ENCODER:
+        return backbone
+    return "probe" if trained_layers == 0 else "transformer"
 
 
 def kind_of(spec: MemberSpec, recipe: Recipe, revision: str | None = None) -> Kind:

@@ -33,7 +33,8 @@ class MemberRecipe(TaskRecipe):
     languages: Annotated[tuple[LanguageCode, ...], LISTED] = Field(min_length=1)
     tasks: Annotated[tuple[str, ...], LISTED] = ()
     """By default, all of the ensemble's."""
-    trained_layers: Count | None = None
+    trained_layers: Annotated[int, Field(ge=0)] | None = None
+    """With 0, only a linear head on the encoder's mean state is fitted."""
     layers: Count | None = None
     """How many of the backbone's layers to keep, from the bottom. By default, all."""
     normalisation: Normalisation | None = None

@@ -35,7 +35,8 @@ def _entries(
         yield from ((spec, (name,), settings) for name, settings in recipe.tasks.items())
     for name, entry in recipe.members.items():
         if covered := tuple(code for code in codes if code in entry.languages):
-            kind, key = kind_name(entry.backbone, recipe), f"members.{name}.backbone"
+            kind = kind_name(entry.backbone, recipe, entry.trained_layers)
+            key = f"members.{name}.backbone"
             rules = entry.normalisation or recipe.normalisation
             layers = entry.trained_layers, entry.layers
             digest = entry.files_sha256 if entry.files else None

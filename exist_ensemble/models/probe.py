@@ -1,0 +1,180 @@
+"""A linear probe: logistic regression on the mean state of an encoder that is not trained."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save_file
+from torch import nn
+from xxhash import xxh3_128
+
+from exist_ensemble.cache import once
+from exist_ensemble.ensemble.member import Member
+from exist_ensemble.models.batches import TOKENS_PER_BATCH, inference_batches
+from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
+from exist_ensemble.models.kind import Runtime
+from exist_ensemble.models.linear import regress_on_vectors, scored
+from exist_ensemble.models.tokeniser import TOKENISER_FILES, Ids, Tokeniser, log_truncated
+from exist_ensemble.models.transformer.devices import device_for, on_device, precision
+from exist_ensemble.models.transformer.kind import Transformer
+from exist_ensemble.models.transformer.layers import FAMILIES
+from exist_ensemble.models.transformer.packing import pack
+from exist_ensemble.models.transformer.storage import WEIGHTS_FILE, load_encoder, save_model
+from exist_ensemble.models.vector_cache import VectorCache
+from exist_ensemble.models.windows import in_windows
+from exist_ensemble.progress import progress_bar
+from exist_ensemble.recipe import Recipe
+
+_HEAD = "head.safetensors"
+_STORED_TOGETHER = 256  # texts, and so the most that a kill loses
+
+
+class Probe(Transformer):
+    """A member's folder is the encoder's, with the head beside it."""
+
+    @property
+    def runtime_key(self) -> Any:
+        return self.spec
+
+    def prepare(self, data: TrainingData) -> Fit:
+        from exist_ensemble.models.transformer.adaptation import adapted
+
+        def save_encoder(folder: Path) -> None:
+            backbone = adapted(self.backbone, self.spec, self.recipe, data)
+            encoder = load_encoder(backbone.folder, **backbone.options)
+            save_model(encoder, backbone.tokenizer, folder, self.recipe.save_dtype)
+
+        # Read back as it was saved, so that the head is fitted to what prediction will give it.
+        saved = once(
+            data.work / "encoder" / f"{self.spec.name}.{self.recipe.save_dtype}", save_encoder
+        )
+        encoder = _Encoder(saved, self.recipe)
+        texts, cut = encoder.tokeniser.tokenise([*data.texts.values()])
+        log_truncated(self.spec.name, cut * data.processes.is_main, encoder.tokeniser.limit)
+        order, found = sorted(zip(texts, data.texts, strict=True), key=lambda p: -len(p[0])), {}
+        with progress_bar(data.processes.is_main) as bar:
+            for start in bar.track(range(0, len(order), _STORED_TOGETHER), description="encoding"):
+                ids, rows = zip(*order[start : start + _STORED_TOGETHER], strict=True)
+                found.update(zip(rows, encoder.vectors(ids, keep=True), strict=True))
+        return partial(_fit, found, saved)
+
+    def runtime(self, members: Sequence[Member]) -> Runtime:
+        return _Runtime(self.recipe)
+
+    def export(self, member: Member, source: Path, folder: Path, is_first: bool) -> str:
+        from exist_ensemble.models.onnx import GRAPH
+        from exist_ensemble.models.transformer.quantisation import save_int8
+
+        replaced = ("config.json", WEIGHTS_FILE, _HEAD, *(() if is_first else TOKENISER_FILES))
+        shutil.copytree(source, folder, ignore=shutil.ignore_patterns(*replaced))
+        saved = {name: torch.from_numpy(each) for name, each in load_file(source / _HEAD).items()}
+        encoder = load_encoder(str(source), use_safetensors=True, attn_implementation="eager")
+        ids = torch.zeros(3, 5, dtype=torch.long)
+        save_int8(_Probe(encoder, **saved), ids, torch.ones_like(ids).tril(2), folder / GRAPH)
+        return "onnx"
+
+
+def _fit(
+    vectors: dict[int, NDArray[np.float32]], encoder: Path, split: MemberSplit, _: Path
+) -> Fitted:
+    own = np.stack([vectors[row] for row in split.training])
+    weight, bias = regress_on_vectors(own, split.training, split.member.head)
+
+    def write(folder: Path) -> None:
+        shutil.copytree(encoder, folder)
+        save_file({"weight": np.ascontiguousarray(weight), "bias": bias}, folder / _HEAD)
+
+    rows = (*split.training, *split.held_out)
+    return scored(split, {row: vectors[row] @ weight + bias for row in rows}, write)
+
+
+class _Mean(nn.Module):
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, inputs: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        states: torch.Tensor = self.encoder(input_ids=inputs, attention_mask=attention_mask)[0]
+        weights = attention_mask[..., None].float()
+        return (states.float() * weights).sum(1) / weights.sum(1)
+
+
+class _Probe(_Mean):
+    """The whole member as one network, to export."""
+
+    def __init__(self, encoder: nn.Module, weight: torch.Tensor, bias: torch.Tensor) -> None:
+        super().__init__(encoder)
+        self.weight, self.bias = nn.Parameter(weight.float()), nn.Parameter(bias.float())
+
+    def forward(self, inputs: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        # Not a matrix product, which would be rounded to int8.
+        return (super().forward(inputs, attention_mask)[..., None] * self.weight).sum(1) + self.bias
+
+
+class _Encoder:
+    def __init__(self, folder: Path, recipe: Recipe) -> None:
+        self._folder, self._device, self._dtype = folder, device_for(recipe), precision(recipe)
+        self.tokeniser = Tokeniser.load(folder, recipe.windows)
+        with (folder / WEIGHTS_FILE).open("rb") as file:
+            digest = hashlib.file_digest(file, xxh3_128).hexdigest()
+        self._cache = VectorCache(digest, self.tokeniser.length, str(self._dtype))
+
+    @cached_property
+    def _network(self) -> nn.Module:
+        is_bf16_cpu = self._device.type == "cpu" and self._dtype == torch.bfloat16
+        options = {"attn_implementation": "eager"} if is_bf16_cpu else {}
+        model = load_encoder(str(self._folder), dtype=self._dtype, use_safetensors=True, **options)
+        if is_bf16_cpu and model.config.model_type in FAMILIES:
+            pack(model)
+        return _Mean(model)
+
+    def vectors(self, texts: Sequence[Ids], keep: bool = False) -> NDArray[np.float32]:
+        """With `keep`, those that the cache lacks are added to it."""
+        found = self._cache.read(texts)
+        if new := [row for row in range(len(texts)) if row not in found]:
+            own = [texts[row] for row in new]
+            found.update(zip(new, computed := self._computed(own), strict=True))
+            if keep:
+                self._cache.write(own, computed)
+        return np.stack([found[row] for row in range(len(texts))])
+
+    @torch.no_grad()
+    def _computed(self, texts: Sequence[Ids]) -> NDArray[np.float32]:
+        windows, weights = in_windows(texts, self.tokeniser.length)
+        means: dict[int, NDArray[np.float32]] = {}
+        for rows in inference_batches(windows, TOKENS_PER_BATCH[self._device.type]):
+            padded = self.tokeniser.padded([windows[row] for row in rows])
+            batch = (torch.from_numpy(each).to(self._device) for each in padded)
+            output = on_device(self._device, self._network, partial(self._network, *batch))
+            means.update(zip(rows, output.cpu().numpy(), strict=True))
+        return weights @ np.stack([means[row] for row in range(len(windows))])
+
+
+class _Runtime(Runtime):
+    """The members of one spec have the same encoder, which is run once."""
+
+    batch_tokens = 16384  # so that windows of like length meet in the encoder's own batches
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe, self._heads = recipe, dict[Member, dict[str, NDArray[np.float64]]]()
+
+    def load(self, member: Member, folder: Path) -> None:
+        if not self._heads:
+            self._encoder = _Encoder(folder, self._recipe)
+            self.limit = self._encoder.tokeniser.limit
+        self._heads[member] = load_file(folder / _HEAD)
+
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
+        return self._encoder.tokeniser.tokenise(texts)
+
+    def batch(self, inputs: Sequence[Ids]) -> NDArray[np.float32]:
+        return self._encoder.vectors(inputs)
+
+    def logits(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        return np.asarray(batch[rows] @ self._heads[member]["weight"] + self._heads[member]["bias"])

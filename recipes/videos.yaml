@@ -1,0 +1,24 @@
+# The three tasks on videos or memes, from their text: TF-IDF and a frozen multilingual encoder.
+edition: 2025
+medium: videos
+members:
+  words: {backbone: tf-idf, languages: [en, es]}
+  mpnet:
+    backbone: sentence-transformers/paraphrase-multilingual-mpnet-base-v2
+    languages: [en, es]
+    layers: 10
+    trained_layers: 0
+tasks:
+  task1: {}
+  task2: {}
+  task3: {}
+soft_labels: true
+holdout: common
+refit: true
+vote:
+  method: mean
+  calibrate: true
+  tune_thresholds: true
+max_length: 128
+windows: 8
+save_dtype: float16
