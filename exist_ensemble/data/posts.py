@@ -50,7 +50,13 @@ class Post:
     @property
     def key(self) -> str:
         """Its own id, with a hash of its words that shows when two posts have been given one."""
-        return f"{self.id}\t{content_hash(wording(self.text))[:8]}" if self.has_id else ""
+        words = content_hash(wording(self.text))[:8]
+        return f"{plain_id(self.id)}\t{words}" if self.has_id else ""
+
+
+def plain_id(id_: str) -> str:
+    """An id that has shared an array with fractions comes back as `120001.0`."""
+    return id_.removesuffix(".0")
 
 
 def split_key(key: str) -> tuple[str, str]:

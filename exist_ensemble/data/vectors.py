@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import BadZipFile
@@ -14,6 +14,7 @@ from exist_ensemble.data.answer_files import is_answer_files, read_answer_files
 from exist_ensemble.data.cells import as_cell
 from exist_ensemble.data.columns import Layout, plain
 from exist_ensemble.data.labels import has_scores, read_scores
+from exist_ensemble.data.posts import plain_id
 from exist_ensemble.data.records import Record, Table
 from exist_ensemble.data.rows import POST_COLUMNS
 from exist_ensemble.data.shards import files_of
@@ -26,6 +27,7 @@ Vector = NDArray[np.float64]
 
 _LAYOUT = Layout(exports=False)
 _ROW_NUMBERS = re.compile(r"_\d+|unnamed: 0|index|__index_level_0__")  # as pandas writes them
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?\s*")
 _UNREAD = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".safetensors")
 _SUM_TOLERANCE = 0.03  # for scores that were rounded
 _AS_NPZ = "Save it with numpy.savez(FILE, ids=ids, vectors=matrix), or as a table."
@@ -85,7 +87,7 @@ def _joined(parts: Sequence[_Vectors]) -> dict[str, Vector]:
     joined: dict[str, Vector] = {}
     for part in parts:
         for id_, vector in part.by_id.items():
-            if not np.array_equal(joined.setdefault(id_, vector), vector):
+            if not np.array_equal(joined.setdefault(plain_id(id_), vector), vector):
                 raise ExistError(
                     f"{part.path} gives the id {listed([id_])} other numbers than an earlier file "
                     "does. Every post needs its own id, across the training and test files."
@@ -142,13 +144,21 @@ def _embeddings(path: Path) -> _Vectors:
     def vector(record: Record) -> Vector:
         return np.hstack([[], *(_numbers(record, name) for name in lists or names)])
 
-    return _Vectors(path, _by_id(table, vector), () if lists else names)
+    by_id = {id_: vector(record) for id_, record in table.identified()}
+    return _Vectors(path, by_id, () if lists else names)
 
 
 def _own_columns(table: Table) -> list[str]:
-    """Without the labels, which a member must not read."""
-    others = (*POST_COLUMNS, *LATER_TASKS)
-    return sorted(n for n in table.columns if n not in others and not _ROW_NUMBERS.fullmatch(n))
+    """Those with any numbers, but for the labels, which a member must not read."""
+    return sorted(
+        name
+        for name in {*table.columns} - {*POST_COLUMNS, *LATER_TASKS}
+        if not _ROW_NUMBERS.fullmatch(name)
+        and any(
+            _is_list(r.cells.raw.get(name)) or _NUMBER.fullmatch(r.cells[name])
+            for r in table.records
+        )
+    )
 
 
 def _is_list(value: object) -> bool:
@@ -167,10 +177,6 @@ def _numbers(record: Record, column: str) -> Vector | float:
             f"{record.origin}: expected numbers under {listed([column])}, found "
             f"{listed([as_cell(value)])}. Correct it, or remove that column."
         ) from error
-
-
-def _by_id(table: Table, vector: Callable[[Record], Vector]) -> dict[str, Vector]:
-    return {id_: vector(record) for id_, record in table.identified()}
 
 
 def _probabilities(path: Path, task: Task, medium: str) -> _Vectors:

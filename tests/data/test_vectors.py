@@ -26,8 +26,9 @@ def as_lists(vectors):
         ("a.json", json.dumps(VECTORS)),
         ("a.json", json.dumps({id_: {"clip": vector} for id_, vector in VECTORS.items()})),
         ("a.jsonl", '{"id": "07", "v": [[0.5, -1]]}\n{"id": 8, "v": [[2, 0.001]]}\n'),
+        ("a.csv", "id,note,x,y\n07,seen,0.5,-1\n8.0,,2,0.001\n"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_embeddings_as_people_write_them(saved, name, content):
     assert as_lists(read_embeddings([saved(content, name)])) == VECTORS
@@ -46,7 +47,7 @@ def test_embeddings_from_numpy_and_parquet(tmp_path):
     [
         (["a,b\n1,2\n"], "no 'id' column"),
         (["id\n1\n"], "expected some finite numbers"),
-        (["id,a\n1,\n"], "line 2: expected numbers under 'a'"),
+        (["id,a\n1,\n2,3\n"], "line 2: expected numbers under 'a'"),
         (["id,a\n1,2\n2,nan\n"], "id 2: expected 1 finite numbers"),
         (["id,a\n1,2\n1,2\n"], "duplicate id"),
         (["id,a\n1,[1 2]\n2,[1]\n"], "id 2: expected 2 finite numbers.*found 1"),
