@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,12 @@ from exist_ensemble.models.transformer.devices import device_for, on_device, pre
 from exist_ensemble.models.transformer.kind import Transformer
 from exist_ensemble.models.transformer.layers import FAMILIES
 from exist_ensemble.models.transformer.packing import pack
-from exist_ensemble.models.transformer.storage import WEIGHTS_FILE, load_encoder, save_model
+from exist_ensemble.models.transformer.storage import (
+    WEIGHTS_FILE,
+    check_saved,
+    load_encoder,
+    save_model,
+)
 from exist_ensemble.models.vector_cache import VectorCache
 from exist_ensemble.models.windows import in_windows
 from exist_ensemble.progress import progress_bar
@@ -39,7 +44,7 @@ class Probe(Transformer):
     """A member's folder is the encoder's, with the head beside it."""
 
     @property
-    def runtime_key(self) -> Any:
+    def runtime_key(self) -> Hashable:
         return self.spec
 
     def prepare(self, data: TrainingData) -> Fit:
@@ -57,7 +62,8 @@ class Probe(Transformer):
         encoder = _Encoder(saved, self.recipe)
         texts, cut = encoder.tokeniser.tokenise([*data.texts.values()])
         log_truncated(self.spec.name, cut * data.processes.is_main, encoder.tokeniser.limit)
-        order, found = sorted(zip(texts, data.texts, strict=True), key=lambda p: -len(p[0])), {}
+        order = sorted(zip(texts, data.texts, strict=True), key=lambda pair: -len(pair[0]))
+        found: dict[int, NDArray[np.float32]] = {}
         with progress_bar(data.processes.is_main) as bar:
             for start in bar.track(range(0, len(order), _STORED_TOGETHER), description="encoding"):
                 ids, rows = zip(*order[start : start + _STORED_TOGETHER], strict=True)
@@ -71,6 +77,7 @@ class Probe(Transformer):
         from exist_ensemble.models.onnx import GRAPH
         from exist_ensemble.models.transformer.quantisation import save_int8
 
+        check_saved(source)
         replaced = ("config.json", WEIGHTS_FILE, _HEAD, *(() if is_first else TOKENISER_FILES))
         shutil.copytree(source, folder, ignore=shutil.ignore_patterns(*replaced))
         saved = {name: torch.from_numpy(each) for name, each in load_file(source / _HEAD).items()}
@@ -120,6 +127,7 @@ class _Probe(_Mean):
 class _Encoder:
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self._folder, self._device, self._dtype = folder, device_for(recipe), precision(recipe)
+        check_saved(folder)
         self.tokeniser = Tokeniser.load(folder, recipe.windows)
         with (folder / WEIGHTS_FILE).open("rb") as file:
             digest = hashlib.file_digest(file, xxh3_128).hexdigest()
