@@ -85,7 +85,8 @@ def _fit_choice(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str,
     if task.parent or len(task.classes) > 2:
         candidates = _logit_adjustments(rule, gold, len(task.classes))
         return _best_ranked(candidates, held_out, task, parents)
-    return rule.with_threshold(fit_threshold(own.vote(task, rule).scores[:, 1], gold))
+    scores = own.vote(task, rule).scores[:, 1]
+    return rule.with_threshold(fit_threshold(scores, gold, vote.threshold_metric))
 
 
 def _fit_label_sets(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str, Rule]) -> Rule:
@@ -124,10 +125,15 @@ def fit_calibration(scores: Probabilities, gold: Indices) -> tuple[float, tuple[
     return float(np.exp(best[0])), tuple(best[1:].tolist())
 
 
-def fit_threshold(scores: Probabilities, gold: Indices) -> float:
-    """The threshold on the second class's score with the highest blurred accuracy."""
+def fit_threshold(scores: Probabilities, gold: Indices, metric: str = "accuracy") -> float:
+    """The threshold on the second class's score with the highest blurred `metric`."""
     margins = (scores - _THRESHOLDS[:, None]) * (2 * gold - 1)
-    return round(float(_THRESHOLDS[np.tanh(margins / _THRESHOLD_BLUR).sum(axis=1).argmax()]), 2)
+    right = (1 + np.tanh(margins / _THRESHOLD_BLUR)) / 2
+    merit = right.sum(axis=1)
+    if metric == "macro_f1":  # every error is one class's miss and the other's false alarm
+        hits = 2 * right @ np.eye(2)[gold]
+        merit = (hits / np.maximum(hits + (len(gold) - merit)[:, None], TINY)).mean(axis=1)
+    return round(float(_THRESHOLDS[merit.argmax()]), 2)
 
 
 def _logit_adjustments(rule: Rule, gold: Indices, classes: int) -> Iterator[Rule]:

@@ -56,6 +56,8 @@ class Vote(Section):
     method: Literal["majority", "mean", "weighted"] = "majority"
     calibrate: bool = False
     tune_thresholds: bool = False
+    threshold_metric: Literal["accuracy", "macro_f1"] = "accuracy"
+    """What the threshold of a task with two labels is tuned for."""
 
     @model_validator(mode="after")
     def _majority_has_no_threshold(self) -> Self:

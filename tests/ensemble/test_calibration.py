@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.calibration import calibration_curve
+from sklearn.metrics import f1_score
 
 from exist_ensemble.ensemble.calibration import (
     estimate,
@@ -136,3 +137,12 @@ def test_calibration_error_agrees_with_scikit_learns_curve(random):
     expected = np.average(abs(observed - said), weights=sizes)
     assert calibration_error(confidence, right) == pytest.approx(expected)
     assert calibration_error(np.array([1.0, 1.0]), np.array([True, False])) == 0.5
+
+
+def test_a_threshold_for_macro_f1_is_scikit_learns_best_and_favours_the_rare_class():
+    random = np.random.default_rng(0)
+    scores = random.beta(0.7, 3, 100_000)
+    gold = (random.random(len(scores)) < scores).astype(np.intp)
+    best = max(np.arange(0.3, 0.7, 0.02), key=lambda t: f1_score(gold, scores > t, average="macro"))
+    assert fit_threshold(scores, gold, "macro_f1") == pytest.approx(best, abs=0.04)
+    assert best < 0.42 < 0.47 < fit_threshold(scores, gold)
