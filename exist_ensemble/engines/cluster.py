@@ -50,6 +50,8 @@ def connected() -> Iterator[None]:
         os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112 (as one process, not last in line)
         # Or any user of this machine could run code on the cluster.
         os.environ |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
+    else:  # one attempt, where Ray would try a wrong address for a quarter of an hour
+        os.environ.setdefault("RAY_gcs_server_port_wait_time_s", "1")
     import ray.data
 
     try:

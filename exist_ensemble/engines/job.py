@@ -25,11 +25,8 @@ from exist_ensemble.submission.table import Columns
 
 def predict_shards(source: str | None, run: Path, out: str, options: Options) -> Path:
     """`source` and `out` are paths or URIs. Returns the folder's path."""
-    manifest, folder, keep_going = (
-        usable_manifest(run),
-        OutputFolder(out),
-        options.layout.keep_going,
-    )
+    manifest, folder = usable_manifest(run), OutputFolder(out)
+    keep_going = options.layout.keep_going
     predictor = Predictor(run, manifest, Resources(ProcessGroup()), options.first_pass)
     [*predictor.predict((), options.threshold)]  # refuses wrong options, and loads nothing
     if source is None:
@@ -64,6 +61,7 @@ def predict_shards(source: str | None, run: Path, out: str, options: Options) ->
             with progress_bar() as bar:
                 progress = bar.add_task("predicting", total=sum(rows.values()) - reused)
                 for each in cluster.piped(unfinished, partial(_read, reader), worker, pool):
+                    each.screening.manifest = manifest  # or every shard's copy would be held
                     written[each.name] = each
                     bar.advance(progress, rows[each.name])
         folder.finish(rows)

@@ -21,6 +21,7 @@ ON_LOOPBACK = {
 
 @pytest.mark.spark
 def test_the_manuals_example_runs_on_a_local_spark(tmp_path):
+    pytest.importorskip("pyspark")
     texts = ["Women belong in the kitchen.", "Hoy hace muy buen tiempo.", None]
     (tmp_path / "posts").mkdir()
     pq.write_table(pa.table({"id": [7, 8, 9], "text": texts}), tmp_path / "posts/0.parquet")
