@@ -143,7 +143,7 @@ def _init(address: str) -> None:
     try:
         with without_api_server() if options else nullcontext():
             ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **options)
-    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+    except Exception as error:  # some of Ray's are of no narrower class
         action = "start a local cluster" if options else f"join RAY_ADDRESS={address}"
         raise ExistError(f"Ray cannot {action}: {first_line(error)}") from error
 
