@@ -5,6 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -17,7 +18,7 @@ from exist_ensemble.ensemble.vote import Indices, Rule
 from exist_ensemble.errors import ExistError, is_out_of_memory, listed
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.batches import inference_batches
-from exist_ensemble.models.kind import Runtime
+from exist_ensemble.models.kind import Kind, Runtime
 from exist_ensemble.progress import log
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.member_files import damaged, opening
@@ -95,10 +96,14 @@ class GroupMembers:
         own = (m for m in self._members if language in m.spec.languages and not m.spec.is_keyed)
         return {name for member in own for name in member.serves} >= {t.name for t in self.tasks}
 
+    @cached_property
+    def _kinds(self) -> dict[Member, Kind]:
+        """Not before they are needed, since most import torch."""
+        return {member: kind_of(member.spec, self.group.recipe) for member in self._members}
+
     def _by_runtime(self, members: Sequence[Member]) -> dict[Runtime, list[Member]]:
         """In the order to ask them: the cheap kinds, and then the recipe's."""
-        kinds = {member: kind_of(member.spec, self.group.recipe) for member in self._members}
-        by_runtime = defaultdict(list)
+        kinds, by_runtime = self._kinds, defaultdict(list)
         for member in sorted(members, key=lambda member: not kinds[member].is_cheap):
             with nullcontext() if member in self._loaded else _ONE_AT_A_TIME:
                 if (key := kinds[member].runtime_key) not in self._runtimes:
