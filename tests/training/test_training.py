@@ -134,6 +134,15 @@ def test_only_the_top_layers_change(run, backbone):
         assert torch.equal(before[name], after[f"bert.{name}"]) == is_frozen, name
 
 
+def test_members_on_the_same_frozen_layers_share_them(backbone, english_file, tmp_path, caplog):
+    member = {"backbone": str(backbone), "languages": ["en"], "trained_layers": 1}
+    members = {"one": member, "same": member | {"seeds": [2]}, "shorter": member | {"layers": 1}}
+    overrides = {"members": members, "training.max_steps": 1}
+    with caplog.at_level("INFO", logger="exist_ensemble"):
+        train(english_file, recipe="student", run=tmp_path, overrides=overrides)
+    assert caplog.text.count("Computing the frozen layers") == 2
+
+
 def test_task_by_task_equals_both_at_once_and_computes_frozen_layers_once(
     run, train_file, recipe, tmp_path, monkeypatch
 ):

@@ -11,6 +11,7 @@ import torch
 from datasets import Dataset
 
 from exist_ensemble.cache import once
+from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.tokeniser import Tokeniser, log_truncated
@@ -37,7 +38,9 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
         log_truncated(spec.name, sum(table["truncated"]), tokeniser.limit)
     texts = [torch.tensor(ids) for ids in table[:]["input_ids"]]
     if spec.trained_layers:
-        cache = data.work / "frozen" / spec.name
+        layers = backbone.folder, backbone.options, spec.trained_layers
+        key = content_hash(*layers, table[:]["input_ids"])
+        cache = data.work / "frozen" / key[:16]  # so members on the same layers and texts share it
         texts = frozen_states(backbone, spec.trained_layers, texts, recipe, cache)
     inputs = dict(zip(data.texts, texts, strict=True))
 
