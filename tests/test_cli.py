@@ -73,17 +73,9 @@ def test_a_text_gets_a_readable_answer(command, run):
 
 
 def test_a_printed_recipe_is_a_recipe(command, tmp_path):
-    assert [line.split()[0] for line in command("recipes")[1].splitlines()] == [
-        "best-gpu",
-        "best",
-        "cpu",
-        "demo",
-        "edos",
-        "exist2025",
-        "finegrained-transformer",
-        "finegrained",
-        "paper",
-        "student",
+    listed = [line.split()[0] for line in command("recipes")[1].splitlines()]
+    assert listed == [
+        path.stem for path in sorted(Path(__file__).parents[1].glob("recipes/*.yaml"))
     ]
     (tmp_path / "mine.yaml").write_text(command("recipes", "cpu")[1])
     assert load_recipe(tmp_path / "mine.yaml") == load_recipe("cpu")
