@@ -4,79 +4,67 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from random import Random
 
 import numpy as np
 import pandas as pd
 import typer
 
-from exist_ensemble.data.noise import CHANGES, with_noise
 from exist_ensemble.inference.model import READY
 from ready import sources, targets
-from ready.sources import COLUMNS
-from ready.splices import spliced
 from ready.vocabulary import save_trimmed
 
 HERE = Path(__file__).parent.resolve()
-TEACHER = ("--recipe", "edos-large", "--set", "members.sexist-only=null", "--run", "teacher")
-SPLICES = 16_000
-SHORT_WORDS = 14
+# The second stage goes on from the first one's encoder.
+SECOND_STAGE = (
+    "members.minilm.backbone=student/sexist+category/minilm/seed-1",
+    "extra.validation=second-validation.jsonl",
+    "training.num_train_epochs=1",
+    "training.learning_rate=6e-5",
+    "augmentation.copies=0.3",
+    "augmentation.seed=1",
+)
 
 
 def main(data: Path, work: Path, out: Path = READY) -> None:
     """DATA holds edos/, reddit/ and goemotions/, as docs/ready-model.md describes them."""
     work.mkdir(parents=True, exist_ok=True)
-    _run(work, "train", (data / sources.EDOS_FILE).resolve(), *TEACHER)
-    posts = _training_posts(data, work)
+    real = _with_teacher(data, work)
+    pairs, streams = (sources.written("train", folder) for folder in ("pairs", "streams"))
+    # The tightest pairs are the hardest to learn and the cheapest to repeat.
+    tight = pairs[pairs.family.str.contains("short")]
+    first = pd.concat([real, *map(targets.smoothed, (pairs, tight))])
     if not (backbone := work / "trimmed-minilm").exists():
-        save_trimmed([*posts.text.unique(), *sources.goemotions(data)], backbone)
-    _save(sources.edos(data, "dev")[COLUMNS], work / "validation.jsonl")
-    student = ("--recipe", HERE / "student.yaml", "--run", "student")
-    _run(work, "train", _save(posts, work / "training.jsonl"), *student)
+        save_trimmed([*first.text, *sources.goemotions(data)], backbone)
+    for name, folder in (("validation", "pairs"), ("second-validation", "*")):
+        dev = pd.concat([sources.edos(data, "dev"), sources.written("dev", folder)])
+        _save(dev[sources.COLUMNS], work / f"{name}.jsonl")
+    recipe = ("--recipe", HERE / "student.yaml")
+    _run(work, "train", _save(first, work / "training.jsonl"), *recipe, "--run", "student")
+
+    # Half of the earlier posts go with the new ones, so that they are not forgotten.
+    second = pd.concat([first.sample(frac=0.5, random_state=0), *[targets.smoothed(streams)] * 2])
+    settings = (f"--set={setting}" for setting in SECOND_STAGE)
+    _run(work, "train", _save(second, work / "second.jsonl"), *recipe, *settings, "--run", "second")
 
     shutil.rmtree(work / "exported", ignore_errors=True)
-    _run(work, "export", "--run", "student", "--out", "exported")
-    streams = {
-        "comments": sources.comments(data),
-        "edos": sources.edos(data, "train"),
-        "written": sources.written("train"),
-    }
-    files = (_save(own[COLUMNS[:2]], work / f"{name}-posts.jsonl") for name, own in streams.items())
-    _run(work, "first-pass", *files, "--run", "exported")
+    _run(work, "export", "--run", "second", "--out", "exported")
     shutil.copyfile(HERE / "card.md", work / "exported/README.md")
     shutil.rmtree(out, ignore_errors=True)
-    shutil.copytree(work / "exported", out, ignore=shutil.ignore_patterns(".*"))
+    shutil.copytree(work / "exported", out)
 
 
-def _training_posts(data: Path, work: Path) -> pd.DataFrame:
-    """One epoch's posts with their targets. A source is repeated to give it more weight."""
-    labelled = sources.edos(data, "train")
-    edos = _with_teacher(labelled, work / "edos.jsonl")
-    others = pd.concat([sources.short_reddit(data), sources.unlabelled(data)])
-    others = _with_teacher(others, work / "others.jsonl")
-    splices = _with_teacher(spliced(labelled, SPLICES), work / "splices.jsonl")
-    written = sources.written("train")
-    # The tightest pairs are the hardest to learn and the cheapest to repeat.
-    tight = written[written.family.str.contains("short")]
-    rest = (written, written, tight, tight, _misspelt(written), sources.everyday(data))
-    return pd.concat([edos, edos, edos, others, others, splices, *map(targets.smoothed, rest)])
-
-
-def _with_teacher(posts: pd.DataFrame, file: Path) -> pd.DataFrame:
-    if not (answers := file.with_stem(f"{file.stem}-answers")).exists():
-        asked = _save(posts.assign(text=sources.with_edos_masks(posts.text))[COLUMNS[:2]], file)
-        _run(file.parent, "predict", asked, "--run", "teacher", "--out", answers.name)
-    scores = pd.read_json(answers, lines=True).label_category_scores
-    return targets.with_teacher(
-        posts.reindex(columns=COLUMNS), np.array([[*row.values()] for row in scores])
-    )
-
-
-def _misspelt(posts: pd.DataFrame) -> pd.DataFrame:
-    """One more noisy copy of each short post, where a single word decides the label."""
-    short, random = posts[posts.text.str.split().str.len() <= SHORT_WORDS], Random(0)
-    noisy = (with_noise(text, [*CHANGES], random.randint(1, 3), random) for text in short.text)
-    return short.assign(text=list(noisy))
+def _with_teacher(data: Path, work: Path) -> pd.DataFrame:
+    """The real posts with their targets."""
+    edos = sources.edos(data, "train")
+    real = pd.concat([edos, sources.short_reddit(data), sources.unlabelled(data)])
+    if not (answers := work / "teacher.jsonl").exists():
+        run = ("--run", "teacher")
+        _run(
+            work, "train", _save(edos, work / "edos.jsonl"), "--recipe", HERE / "teacher.yaml", *run
+        )
+        _run(work, "predict", _save(real, work / "real.jsonl"), *run, "--out", answers.name)
+    scores = pd.read_json(answers, lines=True).category_scores
+    return targets.with_teacher(real, np.array([[*row.values()] for row in scores]))
 
 
 def _save(table: pd.DataFrame, path: Path) -> str:

@@ -10,7 +10,6 @@ from exist_ensemble.data.normalise import wording
 from exist_ensemble.report.behaviour import BEHAVIOUR_FILE
 
 WRITTEN = Path(__file__).with_name("written")
-EDOS_FILE = "edos/edos_labelled_aggregated.csv"
 CATEGORIES = ("threats", "derogation", "animosity", "prejudiced discussion")
 COLUMNS = ["text", "language", "sexist", "category"]
 
@@ -19,12 +18,11 @@ _ABOUT_GENDER = re.compile(
     r"|whore|she\b|her\b)",
     re.IGNORECASE,
 )
-_OTHER_SLURS = re.compile(r"\b(?:cunt|hoes?\b|thot|slag|skank|puss|twat|foid|rape)", re.IGNORECASE)
 _LONGEST_WORDS = 50  # about EDOS's limit of 250 characters
 
 
 def edos(data: Path, split: str) -> pd.DataFrame:
-    rows = pd.read_csv(data / EDOS_FILE).query("split == @split")
+    rows = pd.read_csv(data / "edos/edos_labelled_aggregated.csv").query("split == @split")
     names = {str(number): name for number, name in enumerate(CATEGORIES, start=1)}
     return pd.DataFrame(
         {
@@ -35,11 +33,6 @@ def edos(data: Path, split: str) -> pd.DataFrame:
             "category": rows.label_category.str[0].map(names).fillna("none"),
         }
     )
-
-
-def with_edos_masks(texts: pd.Series) -> pd.Series:
-    """As the teacher, which learns from EDOS's own file, knows mentions and links."""
-    return texts.str.replace("@user", "[USER]").str.replace(r"\bURL\b", "[URL]", regex=True)
 
 
 def reddit(data: Path, split: str) -> pd.DataFrame:
@@ -68,21 +61,9 @@ def unlabelled(data: Path) -> pd.DataFrame:
     return pd.DataFrame({"text": chosen, "language": "en"})
 
 
-def everyday(data: Path) -> pd.DataFrame:
-    """Comments with no word that bears on gender, which are taken to be harmless."""
-    texts = goemotions(data, ("train", "test"))
-    texts = texts[~(texts.str.contains(_ABOUT_GENDER) | texts.str.contains(_OTHER_SLURS))]
-    return pd.DataFrame({"text": texts, "language": "en", "sexist": "no", "category": "none"})
-
-
-def comments(data: Path) -> pd.DataFrame:
-    """An everyday stream. GoEmotions' unlabelled comments are left to measure the first pass."""
-    return pd.DataFrame({"text": goemotions(data, ("train", "dev", "test")), "language": "en"})
-
-
-def goemotions(data: Path, names: tuple[str, ...] = ("train", "unlabelled")) -> pd.Series:
-    """A masked name becomes a mention."""
-    files = (data / f"goemotions/{name}.tsv" for name in names)
+def goemotions(data: Path) -> pd.Series:
+    """The training comments, in which a masked name becomes a mention."""
+    files = (data / f"goemotions/{name}.tsv" for name in ("train", "unlabelled"))
     posts = pd.concat(pd.read_csv(file, sep="\t", keep_default_na=False).post for file in files)
     return posts.str.replace("[NAME]", "@user")
 
