@@ -23,9 +23,10 @@ TRAINED = [
     "format-4/mixed",
     "format-4/own-tasks",
     "format-5/augmented",
+    "format-6/videos",
 ]
 EXPORTS = ["format-4/export", "format-5/export"]
-RUNS = [*TRAINED, *EXPORTS, "format-5/corrected"]
+RUNS = [*TRAINED, *EXPORTS, "format-5/corrected", "format-6/first-pass"]
 RECIPES = [f"{name}/recipe.yaml" for name in TRAINED]
 RECIPES += ["recipes/adaptation.yaml", "recipes/declared.yaml"]
 
@@ -37,8 +38,9 @@ def read(path):
 def assert_answers(run, name, labels=True):
     expected = read(HERE / name / "expected.json")
     tolerance = 0.02 if name in EXPORTS else 1e-4
-    predictions = load(run).predict(
-        [row["text"] for row in expected], languages=[row["language"] for row in expected]
+    predictions = load(run, first_pass=name.endswith("first-pass")).predict(
+        expected if "id" in expected[0] else [row["text"] for row in expected],
+        languages=[row["language"] for row in expected],
     )
     for prediction, row in zip(predictions, expected, strict=True):
         assert prediction.language == row["language"]
