@@ -19,6 +19,7 @@ vote:
   method: mean
   calibrate: true
   tune_thresholds: true
+  threshold_metric: macro_f1
 max_length: 128
 windows: 8
 save_dtype: float16
