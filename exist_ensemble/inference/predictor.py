@@ -118,7 +118,8 @@ class Predictor:
         is_main, kept = self._processes.is_main, None
         if cache and is_main:
             options = threshold, need.name, bool(self.first_pass)
-            kept = ChunkCache.of(cache, self.run, self.manifest, *options)
+            unused = {} if self.first_pass else {"first_pass": None}
+            kept = ChunkCache.of(cache, self.run, self.manifest.model_copy(update=unused), *options)
         languages, rows, reused = set(), 0, 0
         with progress_bar(is_main and total != 1) as bar:
             advance = partial(bar.advance, progress := bar.add_task("predicting", total=total))

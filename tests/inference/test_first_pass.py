@@ -74,6 +74,11 @@ def test_a_file_gets_the_same_answers(fitted, command, tmp_path):
     assert scores == pytest.approx([each.scores["task1"]["sexist"] for each in expected], abs=1e-7)
 
 
+def test_another_recall_asks_the_members_nothing(fitted, command, tmp_path):
+    assert command("first-pass", tmp_path / "posts.tsv", "--run", fitted, "--recall", 0.9)[0] == 0
+    assert counting.texts_read() == []
+
+
 def test_it_outlasts_a_training_only_if_that_changes_nothing(fitted, counted):
     load(counted(), first_pass=True)
     with pytest.raises(ExistError, match="trained since its first pass"):
