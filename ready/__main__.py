@@ -48,9 +48,10 @@ def main(data: Path, work: Path, out: Path = READY) -> None:
 
     shutil.rmtree(work / "exported", ignore_errors=True)
     _run(work, "export", "--run", "second", "--out", "exported")
+    _run(work, "first-pass", *_first_pass_files(data, work), "--run", "exported")
     shutil.copyfile(HERE / "card.md", work / "exported/README.md")
     shutil.rmtree(out, ignore_errors=True)
-    shutil.copytree(work / "exported", out)
+    shutil.copytree(work / "exported", out, ignore=shutil.ignore_patterns(".*"))
 
 
 def _with_teacher(data: Path, work: Path) -> pd.DataFrame:
@@ -65,6 +66,17 @@ def _with_teacher(data: Path, work: Path) -> pd.DataFrame:
         _run(work, "predict", _save(real, work / "real.jsonl"), *run, "--out", answers.name)
     scores = pd.read_json(answers, lines=True).category_scores
     return targets.with_teacher(real, np.array([[*row.values()] for row in scores]))
+
+
+def _first_pass_files(data: Path, work: Path) -> list[str]:
+    """The comments show what can be settled. The others have enough flags to set the cuts."""
+    posts = {
+        "comments": sources.comments(data),
+        "edos": sources.edos(data, "train"),
+        "written": sources.written("train"),
+    }
+    columns = ["text", "language"]
+    return [_save(own[columns], work / f"{name}-posts.jsonl") for name, own in posts.items()]
 
 
 def _save(table: pd.DataFrame, path: Path) -> str:

@@ -61,9 +61,14 @@ def unlabelled(data: Path) -> pd.DataFrame:
     return pd.DataFrame({"text": chosen, "language": "en"})
 
 
-def goemotions(data: Path) -> pd.Series:
-    """The training comments, in which a masked name becomes a mention."""
-    files = (data / f"goemotions/{name}.tsv" for name in ("train", "unlabelled"))
+def comments(data: Path) -> pd.DataFrame:
+    """An everyday stream. GoEmotions' unlabelled comments are left to measure the first pass."""
+    return pd.DataFrame({"text": goemotions(data, ("train", "dev", "test")), "language": "en"})
+
+
+def goemotions(data: Path, names: tuple[str, ...] = ("train", "unlabelled")) -> pd.Series:
+    """A masked name becomes a mention."""
+    files = (data / f"goemotions/{name}.tsv" for name in names)
     posts = pd.concat(pd.read_csv(file, sep="\t", keep_default_na=False).post for file in files)
     return posts.str.replace("[NAME]", "@user")
 
