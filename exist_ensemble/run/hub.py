@@ -8,9 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from exist_ensemble.errors import ExistError, causes, first_line, listed
-from exist_ensemble.run.card import CARD_FILE, card_text
 from exist_ensemble.run.held_out_labels import labels_path
-from exist_ensemble.run.manifest import FIRST_PASS_FILE, MANIFEST_FILE, Manifest, read_manifest
+from exist_ensemble.run.manifest import (
+    CARD_FILE,
+    FIRST_PASS_FILE,
+    MANIFEST_FILE,
+    Manifest,
+    read_manifest,
+)
 from exist_ensemble.run.member_files import FileRecord, opening
 from exist_ensemble.run.timing import TIMING_FILE
 
@@ -76,6 +81,8 @@ def download(run: HubRun) -> Path:
 def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRun:
     """In one commit, with its card and nothing else that lies in the folder."""
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+    from exist_ensemble.run.card import card_text  # needs jinja2, which prediction does without
 
     if unfinished := manifest.in_state("training"):
         raise ExistError(f"{folder} is still training {listed(unfinished)}. Finish that first.")
