@@ -1,14 +1,19 @@
 """Pages from templates, in which users' text stays text."""
 
 import re
+from typing import TYPE_CHECKING
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def templates(package: str) -> Environment:
+def templates(package: str) -> "Environment":
     """Those in a package's folder. HTML escapes itself, and Markdown has the filter `text`."""
+    # Here, because an install for prediction alone has no jinja2.
+    from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
+
     pages = Environment(
         loader=PackageLoader(package, "."),
         autoescape=select_autoescape(["html.jinja"]),

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from exist_ensemble.errors import ExistError, causes, first_line, listed
+from exist_ensemble.run.card import card_text
 from exist_ensemble.run.held_out_labels import labels_path
 from exist_ensemble.run.manifest import (
     CARD_FILE,
@@ -81,8 +82,6 @@ def download(run: HubRun) -> Path:
 def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRun:
     """In one commit, with its card and nothing else that lies in the folder."""
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
-
-    from exist_ensemble.run.card import card_text  # needs jinja2, which prediction does without
 
     if unfinished := manifest.in_state("training"):
         raise ExistError(f"{folder} is still training {listed(unfinished)}. Finish that first.")
