@@ -35,8 +35,9 @@ def main(data: Path, work: Path, out: Path = READY) -> None:
     first = pd.concat([real, *map(targets.smoothed, (pairs, tight))])
     if not (backbone := work / "trimmed-minilm").exists():
         save_trimmed([*first.text, *sources.goemotions(data)], backbone)
-    for name, folder in (("validation", "pairs"), ("second-validation", "*")):
-        dev = pd.concat([sources.edos(data, "dev"), sources.written("dev", folder)])
+    dev = sources.edos(data, "dev")
+    for name, folder in (("validation", "pairs"), ("second-validation", "streams")):
+        dev = pd.concat([dev, sources.written("dev", folder)])
         _save(dev[sources.COLUMNS], work / f"{name}.jsonl")
     recipe = ("--recipe", HERE / "student.yaml")
     _run(work, "train", _save(first, work / "training.jsonl"), *recipe, "--run", "student")
