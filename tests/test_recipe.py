@@ -161,7 +161,9 @@ def test_an_unknown_name_suggests_the_nearest():
     ("name", "tasks"),
     [
         ("exist2025", ["task1", "task2", "task3"]),
+        ("exist2025-large", ["task1", "task2", "task3"]),
         ("cpu", ["task1", "task2", "task3"]),
+        ("edos-large", ["label_sexist", "label_category", "label_vector"]),
         ("edos", ["label_sexist", "label_category", "label_vector"]),
         ("finegrained", ["finegrained"]),
     ],

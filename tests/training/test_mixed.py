@@ -135,7 +135,7 @@ def test_folds_score_every_row_once(english_file, recipe, tmp_path):
     assert load(run).predict(["alpha nice alpha"])[0].labels == {"task1": "sexist"}
 
 
-@pytest.mark.parametrize("name", ["best", "best-gpu"])
+@pytest.mark.parametrize("name", ["best", "large", "best-gpu"])
 def test_the_best_recipes_on_stand_ins(name, backbone, train_file, test_file, tmp_path, command):
     encoders = [n for n, m in load_recipe(name).members.items() if m.backbone != "tf-idf"]
     overrides = {f"members.{encoder}.backbone": backbone for encoder in encoders}
