@@ -9,7 +9,9 @@ import yaml
 from exist_ensemble.files import atomic_write
 from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
-from exist_ensemble.run.manifest import CARD_FILE, Manifest
+from exist_ensemble.run.manifest import Manifest
+
+CARD_FILE = "README.md"
 
 _HUB_NAME = re.compile(r"[\w][\w.-]*/[\w.-]+")
 

@@ -8,15 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from exist_ensemble.errors import ExistError, causes, first_line, listed
-from exist_ensemble.run.card import card_text
+from exist_ensemble.run.card import CARD_FILE, card_text
 from exist_ensemble.run.held_out_labels import labels_path
-from exist_ensemble.run.manifest import (
-    CARD_FILE,
-    FIRST_PASS_FILE,
-    MANIFEST_FILE,
-    Manifest,
-    read_manifest,
-)
+from exist_ensemble.run.manifest import FIRST_PASS_FILE, MANIFEST_FILE, Manifest, read_manifest
 from exist_ensemble.run.member_files import FileRecord, opening
 from exist_ensemble.run.timing import TIMING_FILE
 

@@ -21,7 +21,6 @@ from exist_ensemble.run.task_group import TaskGroup
 from exist_ensemble.tasks import GROUPS, Task, group_of
 
 MANIFEST_FILE = "run.json"
-CARD_FILE = "README.md"
 FIRST_PASS_FILE = "first-pass.safetensors"
 FORMAT_VERSION = 6
 

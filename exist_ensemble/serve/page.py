@@ -7,8 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from exist_ensemble.markup import templates
-from exist_ensemble.run.card import card_text
-from exist_ensemble.run.manifest import CARD_FILE, Manifest
+from exist_ensemble.run.card import CARD_FILE, card_text
+from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.serve.limits import Limits
 from exist_ensemble.serve.uploads import SUFFIXES
 
