@@ -47,9 +47,9 @@ def test_onnxruntime_is_told_to_send_no_telemetry():
 
 
 def test_it_fits_in_40_mb_and_holds_no_path():
-    sizes = {path: path.stat().st_size for path in READY.rglob("*") if path.is_file()}
-    assert sizes.pop(READY / "first-pass.safetensors") <= 5e6
-    assert sum(sizes.values()) <= 40e6
+    files = [path for path in READY.rglob("*") if path.is_file()]
+    assert sum(path.stat().st_size for path in files) <= 40e6
+    assert (READY / "first-pass.safetensors").stat().st_size <= 5e6
     assert not re.search(r'"/\w', (READY / "run.json").read_text())
 
 
