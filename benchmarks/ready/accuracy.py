@@ -79,9 +79,13 @@ def _statistics(
     return statistics
 
 
+def dev_tweets(data: Path) -> pd.DataFrame:
+    return pd.DataFrame(json.loads((data / "exist2024/EXIST2024_dev.json").read_bytes()).values())
+
+
 def _direct_or_no(data: Path) -> pd.DataFrame:
     """The other two labels are for posts that report sexism or judge it."""
-    tweets = pd.DataFrame(json.loads((data / "exist2024/EXIST2024_dev.json").read_bytes()).values())
+    tweets = dev_tweets(data)
     gold = pd.read_json(data / "exist2024/golds/EXIST2024_dev_task2_gold_hard.json", dtype=False)
     sexist = tweets.id_EXIST.map(gold.set_index("id").value.map({"DIRECT": "yes", "NO": "no"}))
     return pd.DataFrame({"text": tweets.tweet, "language": tweets.lang, "sexist": sexist}).dropna()

@@ -9,12 +9,13 @@ import typer
 from scipy.stats import binomtest
 
 from benchmarks.prediction.processes import measure
+from benchmarks.ready.accuracy import dev_tweets
 from exist_ensemble.inference.model import READY
 from ready import sources
 
 
 def main(data: Path, run: Path = READY) -> None:
-    tweets = pd.DataFrame(json.loads((data / "exist2024/EXIST2024_dev.json").read_bytes()).values())
+    tweets = dev_tweets(data)
     sets = {
         "goemotions unlabelled": sources.goemotions(data, ("unlabelled",)),
         "edos test": sources.edos(data, "test").text,
