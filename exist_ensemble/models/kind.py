@@ -63,6 +63,11 @@ class Kind(ABC):
         """Members with equal keys share a runtime."""
         return self.spec
 
+    @property
+    def training_cost(self) -> float:
+        """A row's, roughly, where all of BERT-base has 1. Processes share members out by it."""
+        return 0 if self.is_cheap else 1
+
     def uses_gpu(self, folder: Path) -> bool:
         """Whether the member that is saved there predicts on a GPU, given one."""
         return False

@@ -46,7 +46,7 @@ def train_plans(
         for plan, _ in checked:
             processes.on_main(partial(folder.begin, plan.name, plan.group, plan.tasks, overwrite))
         for plan, kinds in checked:
-            splits, together = own_share(plan, folder, processes)
+            splits, together = own_share(plan, kinds, folder, processes)
             for spec, own in groupby(splits, key=lambda split: split.member.spec):
                 with _with_memory_for(spec):
                     _train_members(plan, kinds[spec], list(own), folder, together, series)

@@ -1,19 +1,19 @@
 """Which process trains which member."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.errors import ExistError
-from exist_ensemble.models import kind_of
 from exist_ensemble.models.fitted import MemberSplit
+from exist_ensemble.models.kind import Kind
 from exist_ensemble.processes import ProcessGroup
 from exist_ensemble.progress import log
-from exist_ensemble.recipe import Recipe
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.training.plan import Plan
 
 
 def own_share(
-    plan: Plan, folder: RunFolder, processes: ProcessGroup
+    plan: Plan, kinds: Mapping[MemberSpec, Kind], folder: RunFolder, processes: ProcessGroup
 ) -> tuple[list[MemberSplit], ProcessGroup]:
     """This process's members, and the processes that train each of them together."""
     lacking = folder.lacking([split.member for split in plan.splits])
@@ -28,7 +28,7 @@ def own_share(
         log.info(f"Keeping {kept} finished of {len(plan.splits)} members.")
     # All members count, not only lacking ones, so a resumed run trains them as it began to.
     if len(plan.splits) >= processes.count:
-        splits = assign(splits, plan.group.recipe, processes.count)[processes.index]
+        splits = assign(splits, kinds, processes.count)[processes.index]
         together = ProcessGroup()
     if processes.count > 1:
         how = "whole" if together.count == 1 else f"data-parallel with {together.count - 1} more"
@@ -40,12 +40,14 @@ def own_share(
     return splits, together
 
 
-def assign(splits: Sequence[MemberSplit], recipe: Recipe, count: int) -> list[list[MemberSplit]]:
+def assign(
+    splits: Sequence[MemberSplit], kinds: Mapping[MemberSpec, Kind], count: int
+) -> list[list[MemberSplit]]:
     """Each process's whole members, in their given order, with about equal work for each."""
 
     def work(split: MemberSplit) -> float:
-        is_cheap = kind_of(split.member.spec, recipe).is_cheap
-        return 0 if is_cheap else len(split.training) * split.member.training.num_train_epochs
+        rows = len(split.training) * split.member.training.num_train_epochs
+        return rows * kinds[split.member.spec].training_cost
 
     shares: list[list[MemberSplit]] = [[] for _ in range(count)]
     for split in sorted(splits, key=work, reverse=True):

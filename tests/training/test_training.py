@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from exist_ensemble import ExistError, evaluate, load, train
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.inference.files import predict_file
+from exist_ensemble.models import kind_of
 from exist_ensemble.models.transformer import frozen
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training.plan import plan_ensemble
@@ -196,18 +197,29 @@ def test_a_language_without_rows_is_left_out(english_file, recipe, caplog):
     assert "no 'es' rows" in caplog.text
 
 
+def two_shares(plan):
+    kinds = {s.member.spec: kind_of(s.member.spec, plan.group.recipe) for s in plan.splits}
+    return [[split.member for split in share] for share in assign(plan.splits, kinds, 2)]
+
+
 def test_whole_members_are_shared_out_evenly(train_file, recipe):
-    plan = plan_of(train_file, load_recipe(recipe, {"training.num_train_epochs": 1}))
-    shares = assign(plan.splits, plan.group.recipe, 2)
-    tasks = [sorted(split.member.serves[-1] for split in share) for share in shares]
+    shares = two_shares(plan_of(train_file, load_recipe(recipe, {"training.num_train_epochs": 1})))
+    tasks = [sorted(member.serves[-1] for member in share) for share in shares]
     assert tasks == [["task1", "task1", "task1", "task2"]] * 2
 
 
-def test_tf_idf_members_count_as_no_work(train_file):
-    plan = plan_of(train_file, load_recipe("best"))
-    shares = assign(plan.splits, plan.group.recipe, 2)
-    names = [{split.member.spec.name for split in share} for share in shares]
-    assert [len(share & {"roberta", "xlm-roberta"}) for share in names] == [1, 1]
+def test_a_deep_member_weighs_as_much_as_several_shallow_ones(train_file, backbone, tmp_path):
+    deep = str(save_backbone(tmp_path, layers=6))
+    members = {
+        "words": {"backbone": "tf-idf", "languages": ["en", "es"]},
+        "shallow": {"backbone": str(backbone), "languages": "en", "seeds": [1, 2]},
+        "partly": {"backbone": deep, "languages": "en", "trained_layers": 1},
+        "deep": {"backbone": deep, "languages": "en"},
+    }
+    settings = {"members": members, "members.student": None, "trained_layers": None}
+    shares = two_shares(plan_of(train_file, load_recipe("student", settings)))
+    names = [[m.spec.name for m in share if m.spec.name != "words"] for share in shares]
+    assert names == [["deep"], ["shallow", "shallow", "partly"]]
 
 
 def test_a_diverged_member_is_an_error(english_file, recipe, tmp_path):

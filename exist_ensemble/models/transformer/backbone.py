@@ -37,6 +37,9 @@ class Backbone:
     tokenizer: PreTrainedTokenizerBase
     options: Mapping[str, Any]
     """For `load_model`."""
+    layers: int
+    layer_weights: float
+    """How many weights a layer has."""
 
     def fingerprint(self) -> str:
         """A hash of its weights and vocabulary, since its name can come to mean others."""
@@ -84,7 +87,9 @@ def open_backbone(spec: MemberSpec, recipe: Recipe, revision: str | None = None)
     options: dict[str, Any] = {"num_hidden_layers": spec.layers} if spec.layers else {}
     if spec.layers and (types := getattr(config, "layer_types", None)):
         options["layer_types"] = types[: spec.layers]
-    return Backbone(name, str(folder), revision, tokenizer, options)
+    depth = getattr(config, "num_hidden_layers", 1)
+    layer_weights = model.num_parameters(exclude_embeddings=True) / depth
+    return Backbone(name, str(folder), revision, tokenizer, options, depth, layer_weights)
 
 
 def fresh_classifier(backbone: Backbone, member: Member) -> PreTrainedModel:

@@ -17,6 +17,9 @@ from exist_ensemble.models.transformer.runtime import TransformerRuntime, load_m
 from exist_ensemble.models.transformer.storage import WEIGHTS_FILE
 from exist_ensemble.models.windows import windowed
 
+_BERT_BASE_WEIGHTS = 85e6  # without its embeddings
+_FROZEN_COST = 0.1  # a frozen layer runs forward once, and a trained one both ways in each epoch
+
 
 class Transformer(Kind):
     """Its methods import the `Trainer` and the exporter, which prediction has no use for."""
@@ -28,6 +31,13 @@ class Transformer(Kind):
     @property
     def runtime_key(self) -> Hashable:
         return self.spec.backbone, self.spec.layers, self.spec.normalisation
+
+    @property
+    def training_cost(self) -> float:
+        depth, top = self.spec.layers or self.backbone.layers, self.spec.trained_layers
+        trained = depth if top is None else min(depth, top)
+        layers = trained + _FROZEN_COST * (depth - trained)
+        return layers * self.backbone.layer_weights / _BERT_BASE_WEIGHTS
 
     def uses_gpu(self, folder: Path) -> bool:
         return True
