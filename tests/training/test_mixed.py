@@ -139,6 +139,7 @@ def test_folds_score_every_row_once(english_file, recipe, tmp_path):
 def test_the_best_recipes_on_stand_ins(name, backbone, train_file, test_file, tmp_path, command):
     encoders = [n for n, m in load_recipe(name).members.items() if m.backbone != "tf-idf"]
     overrides = {f"members.{encoder}.backbone": backbone for encoder in encoders}
+    overrides |= {f"members.{encoder}.layers": None for encoder in encoders}
     overrides |= {"training.max_steps": 2}
     overrides |= {"holdout": 2} if name == "best-gpu" else {"vote.method": "weighted"}
     run = train(train_file, recipe=name, run=tmp_path / "run", overrides=overrides)
