@@ -1,0 +1,59 @@
+"""Task 1 of a 2021 run on a later edition's dev tweets: its vote, and what each member adds.
+
+The tweets are from another period, as the test posts are, so they show what the holdout cannot.
+`gold` is the organisers' file of hard labels. The members' probabilities are printed too, so that
+another vote can be tried without the run.
+"""
+
+import json
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import typer
+
+from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.ensemble.held_out import voter_means
+from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.scoring.bootstrap import Rows, intervals
+from exist_ensemble.tasks import TASKS
+
+
+def main(run: Path, tweets: Path, gold: Path) -> None:
+    labels = {entry["id"]: entry["value"] == "YES" for entry in json.loads(gold.read_bytes())}
+    posts = [post for post in posts_of(read_input(tweets)) if post.id in labels]
+    truth = np.array([labels[post.id] for post in posts])
+    detailed = Predictor(run, usable_manifest(run), Resources()).in_detail(posts)
+    outputs = (
+        (member, np.array([row]), own[None])
+        for row, each in enumerate(detailed)
+        for member, own in each.by_member.items()
+    )
+    means = voter_means([TASKS["task1"]], len(posts), outputs)["task1"]
+    voters = {voter: own[:, 1] for voter, own in means.items()}  # NaN in another language
+    vote = np.array([each.prediction.scores["task1"]["sexist"] for each in detailed])
+
+    def scores(sexist: np.ndarray, rows: Rows) -> dict[str, float]:
+        right = np.where(truth, sexist, 1 - sexist)[rows]
+        return {"accuracy": (right > 0.5).mean(), "log_loss": -np.log(right).mean()}
+
+    def change_without(voter: str, rows: Rows) -> dict[str, float]:
+        every, others = ([p for v, p in voters.items() if v != out] for out in (None, voter))
+        before, after = (scores(np.nanmean(each, axis=0), rows) for each in (every, others))
+        return {name: after[name] - before[name] for name in after}
+
+    members = {}
+    for voter, own in voters.items():
+        rows = np.flatnonzero(~np.isnan(own))
+        members[voter] = {
+            "alone": intervals(partial(scores, own), rows),
+            "mean_without_it": intervals(partial(change_without, voter), rows),
+            "sexist": {posts[row].id: round(own[row], 4) for row in rows},
+        }
+    whole = intervals(partial(scores, vote), np.arange(len(posts)))
+    print(json.dumps({"rows": len(posts), "vote": whole, "members": members}))
+
+
+if __name__ == "__main__":
+    typer.run(main)
