@@ -122,7 +122,6 @@ def _device_of(tensor):
 def fake_cards(kind="cuda", count=1, major=8):
     """`major` is the compute capability: bf16 and TF32 came with 8."""
     cards, properties = Cards(kind), SimpleNamespace(major=major, minor=0, name="Fake")
-    recorder = SimpleNamespace(warm_up=lambda work: work(), record=lambda work: work)
     stream = SimpleNamespace(is_capturing=lambda: False)
     driver = {
         "torch._C._accelerator_getAccelerator": lambda: torch.device(kind),
@@ -140,7 +139,6 @@ def fake_cards(kind="cuda", count=1, major=8):
         }
     else:
         driver |= {
-            "exist_ensemble.models.transformer.graphs.Recorder": lambda: recorder,
             "torch.version.cuda": "13.0",
             "torch.cuda._initialized": True,
             "torch.cuda.device_count": lambda: count,

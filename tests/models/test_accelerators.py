@@ -68,7 +68,6 @@ def test_a_second_card_resumes_with_its_own_random_state(
 
     save, drawn = epochs.BestEpoch.on_save, []
     monkeypatch.setattr(epochs.BestEpoch, "on_step_end", draw)
-    monkeypatch.setattr(epochs, "_SECONDS_BEFORE_EPOCH_CHECKPOINT", {})
     with fake_cards(count=2) as cards:
         torch.cuda.set_device(1)
         train(english_file, recipe=recipe, run=tmp_path / "unbroken", overrides=BRIEF)

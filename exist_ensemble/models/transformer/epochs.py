@@ -18,8 +18,6 @@ from exist_ensemble.processes import ProcessGroup
 _WHOLE = "whole-"
 _BEST = "best.safetensors"
 _SECONDS_BETWEEN_CHECKPOINTS = 300
-# A GPU can repeat a short epoch in less time than its checkpoint takes to write.
-_SECONDS_BEFORE_EPOCH_CHECKPOINT = {"cuda": 60}
 _STEPS_BETWEEN_CLOCK_READINGS = 5  # at which the processes have to agree
 
 
@@ -73,13 +71,12 @@ class BestEpoch(TrainerCallback):
     def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         is_last = control.should_training_stop or not (state.epoch or 0) % 1
         if not (is_last or state.global_step % _STEPS_BETWEEN_CLOCK_READINGS):
+            is_due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
             # Checkpoints hold the log, but not the loss that has added up since its last entry.
-            control.should_log = control.should_save = self._is_due(_SECONDS_BETWEEN_CHECKPOINTS)
+            control.should_log = control.should_save = self._group.gather(is_due)[0]
 
     def on_epoch_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        is_due = self._is_due(_SECONDS_BEFORE_EPOCH_CHECKPOINT.get(args.device.type, 0))
-        # Nothing resumes after the last.
-        control.should_save = is_due and not control.should_training_stop
+        control.should_save = not control.should_training_stop  # nothing resumes after the last
 
     def on_evaluate(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         if self._latest_is_best(state):
@@ -98,9 +95,6 @@ class BestEpoch(TrainerCallback):
         whole = written.rename(self._folder / f"{_WHOLE}{state.global_step}")
         for older in set(self._folder.iterdir()) - {whole}:
             shutil.rmtree(older)
-
-    def _is_due(self, seconds: float) -> bool:
-        return bool(self._group.gather(time.monotonic() - self._saved_at >= seconds)[0])
 
     def _latest_is_best(self, state: TrainerState) -> bool:
         return self.best(state) == history(state)[-1]

@@ -1,6 +1,5 @@
 """Train the members of one backbone, on tokens and frozen layers that are computed once."""
 
-import math
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from functools import partial
@@ -21,8 +20,7 @@ from exist_ensemble.models.transformer.backbone import Backbone, fresh_classifie
 from exist_ensemble.models.transformer.devices import autocast, device_for, precision
 from exist_ensemble.models.transformer.dropout import use_byte_dropout
 from exist_ensemble.models.transformer.frozen import frozen_states
-from exist_ensemble.models.transformer.graphs import LENGTH_MULTIPLE
-from exist_ensemble.models.transformer.layers import FAMILIES, TrainableLayers
+from exist_ensemble.models.transformer.layers import TrainableLayers
 from exist_ensemble.models.transformer.storage import save_model
 from exist_ensemble.models.transformer.tokens import outputs_for, pad, tokeniser_of
 from exist_ensemble.models.transformer.trainer import Examples, Settings, train_network
@@ -51,16 +49,13 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
         model = fresh_classifier(backbone, member)
         network = TrainableLayers(model, spec.trained_layers, member.head.sections)
         use_byte_dropout(network.model, device)
-        family = FAMILIES.get(model.config.model_type)
-        graphed = device.type == "cuda" and recipe.windows == 1 and bool(family and family.graphs)
-        padded = partial(padded_inputs, backbone, multiple=LENGTH_MULTIPLE if graphed else 1)
 
         def batch(rows: list[int]) -> dict[str, torch.Tensor]:
             labels = torch.from_numpy(np.array([targets[row] for row in rows]))
-            return {**padded([inputs[row] for row in rows]), "labels": labels}
+            return {**padded_inputs(backbone, [inputs[row] for row in rows]), "labels": labels}
 
         lengths = {row: len(inputs[row]) for row in targets}
-        examples = Examples(split.training, split.validation, lengths, batch, graphed)
+        examples = Examples(split.training, split.validation, lengths, batch)
         settings = Settings.of(split)
         validation = train_network(network, examples, settings, checkpoints, data.processes, device)
         with autocast(device, precision(recipe)):
@@ -76,14 +71,11 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
     return fit
 
 
-def padded_inputs(
-    backbone: Backbone, texts: Sequence[torch.Tensor], multiple: int = 1
-) -> dict[str, torch.Tensor]:
+def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
     """`TrainableLayers`' arguments for token ids, or for the frozen layers' states."""
     padding = 0 if texts[0].is_floating_point() else backbone.tokenizer.pad_token_id
-    windows, weights = in_windows(texts, limit := backbone.tokenizer.model_max_length)
-    length = min(limit, math.ceil(max(map(len, windows)) / multiple) * multiple)
-    batch = dict(zip(("inputs", "attention_mask"), pad(windows, padding, length), strict=True))
+    windows, weights = in_windows(texts, backbone.tokenizer.model_max_length)
+    batch = dict(zip(("inputs", "attention_mask"), pad(windows, padding), strict=True))
     if len(windows) > len(texts):
         batch["window_weights"] = torch.from_numpy(weights)
     return batch

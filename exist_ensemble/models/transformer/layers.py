@@ -29,8 +29,6 @@ class Family:
     in_every_layer: str | None = None
     """A module that the frozen layers use too, and that is therefore frozen with them."""
     after_layers: str | None = None
-    graphs: bool = True
-    """Whether its training step can be recorded as a CUDA graph."""
 
 
 _BERT = Family("encoder.layer", "attention.output")

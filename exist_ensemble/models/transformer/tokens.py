@@ -26,12 +26,9 @@ def tokenise(tokeniser: Tokeniser, texts: Sequence[str]) -> tuple[list[torch.Ten
     return [torch.tensor(each, dtype=torch.long) for each in ids], truncated
 
 
-def pad(
-    texts: Sequence[torch.Tensor], padding: int, length: int = 0
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Token ids or hidden states padded to `length` or the longest text, and their mask."""
-    filler = texts[0].new_empty(length, *texts[0].shape[1:])
-    padded = pad_sequence([*texts, filler], batch_first=True, padding_value=padding)[:-1]
+def pad(texts: Sequence[torch.Tensor], padding: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """Token ids or hidden states padded to the longest text, and their attention mask."""
+    padded = pad_sequence(list(texts), batch_first=True, padding_value=padding)
     lengths = torch.tensor([len(text) for text in texts])
     return padded, (torch.arange(padded.shape[1]) < lengths[:, None]).long()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,6 @@ from exist_ensemble.models.batches import TrainingBatches
 from exist_ensemble.models.fitted import MemberSplit, Tracking, Validation
 from exist_ensemble.models.transformer.devices import has_native_bf16
 from exist_ensemble.models.transformer.epochs import BestEpoch, history
-from exist_ensemble.models.transformer.graphs import GraphedSteps
 from exist_ensemble.models.transformer.metric import MemberMetric
 from exist_ensemble.models.transformer.monitor import Monitor
 from exist_ensemble.processes import ProcessGroup, this_process
@@ -38,8 +37,6 @@ class Examples:
     """Each row's size, to batch it with its like."""
     batch: Callable[[list[int]], Mapping[str, Any]]
     """Rows to the network's arguments, `labels` among them."""
-    has_few_shapes: bool = False
-    """And the network never waits for the device, so that its steps can be CUDA graphs."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +74,6 @@ def train_network(
         trainer.train(str(epochs.resume_from) if epochs.resume_from else None)
     if trainer.optimizer:  # the Trainer's cycles would keep it on the device until a collection
         trainer.optimizer.state.clear()
-    trainer.graphs = None
     network.load_state_dict(epochs.weights)
     return Validation(
         **epochs.best(trainer.state).model_dump(),
@@ -111,19 +107,6 @@ class _RowTrainer(Trainer):
             callbacks=callbacks,
         )
         self.remove_callback(PrinterCallback)
-        self.graphs = None
-        # A graph replaces the gradients, so it can neither add to them nor exchange them.
-        is_whole_step = arguments.gradient_accumulation_steps == arguments.world_size == 1
-        if examples.has_few_shapes and is_whole_step:
-            step = partial(super().training_step, network)
-            self.graphs = GraphedSteps(network, step, arguments.device)
-
-    def training_step(
-        self, model: nn.Module, inputs: dict[str, Any], num_items_in_batch: Any = None
-    ) -> torch.Tensor:
-        if self.graphs:
-            return self.graphs(inputs)
-        return super().training_step(model, inputs, num_items_in_batch)
 
     def get_train_dataloader(self) -> DataLoader[Any]:
         # Not prepared by accelerate, which would repeat rows to even out the processes' shares.
