@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
+from exist_ensemble.data.answer_files import read_answer_files
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.inference.model import usable_manifest
@@ -21,7 +22,8 @@ from exist_ensemble.tasks import TASKS
 
 
 def main(run: Path, tweets: Path, gold: Path) -> None:
-    labels = {entry["id"]: entry["value"] == "YES" for entry in json.loads(gold.read_bytes())}
+    records = read_answer_files(gold)["task1"].identified()
+    labels = {id_: record.cells["task1"] == "YES" for id_, record in records}
     posts = [post for post in posts_of(read_input(tweets)) if post.id in labels]
     truth = np.array([labels[post.id] for post in posts])
     detailed = Predictor(run, usable_manifest(run), Resources()).in_detail(posts)
@@ -32,23 +34,24 @@ def main(run: Path, tweets: Path, gold: Path) -> None:
     )
     means = voter_means([TASKS["task1"]], len(posts), outputs)["task1"]
     voters = {voter: own[:, 1] for voter, own in means.items()}  # NaN in another language
+    mean = np.nanmean(list(voters.values()), axis=0)
     vote = np.array([each.prediction.scores["task1"]["sexist"] for each in detailed])
 
     def scores(sexist: np.ndarray, rows: Rows) -> dict[str, float]:
         right = np.where(truth, sexist, 1 - sexist)[rows]
         return {"accuracy": (right > 0.5).mean(), "log_loss": -np.log(right).mean()}
 
-    def change_without(voter: str, rows: Rows) -> dict[str, float]:
-        every, others = ([p for v, p in voters.items() if v != out] for out in (None, voter))
-        before, after = (scores(np.nanmean(each, axis=0), rows) for each in (every, others))
+    def change(other: np.ndarray, rows: Rows) -> dict[str, float]:
+        before, after = scores(mean, rows), scores(other, rows)
         return {name: after[name] - before[name] for name in after}
 
     members = {}
     for voter, own in voters.items():
         rows = np.flatnonzero(~np.isnan(own))
+        without = np.nanmean([p for other, p in voters.items() if other != voter], axis=0)
         members[voter] = {
             "alone": intervals(partial(scores, own), rows),
-            "mean_without_it": intervals(partial(change_without, voter), rows),
+            "mean_without_it": intervals(partial(change, without), rows),
             "sexist": {posts[row].id: round(own[row], 4) for row in rows},
         }
     whole = intervals(partial(scores, vote), np.arange(len(posts)))
