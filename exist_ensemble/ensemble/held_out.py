@@ -1,7 +1,7 @@
 """The members' saved probabilities for the rows that none of them was trained on."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,6 +61,7 @@ class HeldOut:
         for rows, members in self.by_language(task):
             answers = rule.answers(members)
             every.winners[rows], every.scores[rows] = answers.winners, answers.scores
+            every = replace(every, thresholds=answers.thresholds)
         return every
 
     def answers(self, rules: Mapping[str, Rule]) -> dict[str, Answers]:

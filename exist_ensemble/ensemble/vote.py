@@ -1,7 +1,7 @@
 """Votes, the cascade (Davies et al., section 3), and their multi-label forms."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -31,6 +31,8 @@ class Answers:
     winners: Indices
     """A label's number for each row, or for a multi-label task a 0 or 1 for each label."""
     scores: Probabilities
+    thresholds: tuple[float, ...] = ()
+    """Those of the `Rule` that chose among the task's classes."""
 
     @classmethod
     def blank(cls, task: Task, rows: int, labels: int) -> "Answers":
@@ -99,7 +101,7 @@ class Rule(BaseModel):
             scores = calibrated(scores, self.temperature, self.biases)
         if self.majority:
             return Answers(majority_vote(members.probabilities), scores)
-        return Answers((scores / (self.thresholds or 1)).argmax(axis=1), scores)
+        return Answers((scores / (self.thresholds or 1)).argmax(axis=1), scores, self.thresholds)
 
     def with_threshold(self, threshold: float) -> "Rule":
         """Of two classes, the second wins where its score is above `threshold`."""
@@ -135,7 +137,7 @@ def cascade(parent: Probabilities, asked: Indices, child: Answers) -> Answers:
     else:
         winners = np.zeros(scores.shape, dtype=np.intp)
         winners[asked, 1:] = child.winners
-    return Answers(winners, scores)
+    return Answers(winners, scores, child.thresholds)
 
 
 def decide(
@@ -168,12 +170,14 @@ def decide(
 
 
 def _within(task: Task, own: Answers, coarse: NDArray[np.str_]) -> Answers:
-    """A winner outside the `coarse` label gives way to the likeliest label inside it."""
+    """A winner outside the `coarse` label gives way to the label that wins inside it."""
     assert task.refines
     allowed = coarse[:, None] == np.array([*task.labels[: task.first_class], *task.refines.within])
     stands = allowed[np.arange(len(coarse)), own.winners]
-    inside = np.where(allowed, own.scores, -1).argmax(axis=1)
-    return Answers(np.where(stands, own.winners, inside), own.scores)
+    merits = own.scores.copy()
+    merits[:, task.first_class :] /= own.thresholds or 1
+    inside = np.where(allowed, merits, -1).argmax(axis=1)
+    return replace(own, winners=np.where(stands, own.winners, inside))
 
 
 def gated(answer: Answer, parent: Answer, label: str) -> Answer:

@@ -9,7 +9,8 @@ import pytest
 from datasets import Dataset
 
 from exist_ensemble import ExistError, evaluate, load, train
-from exist_ensemble.ensemble.vote import Answers, decide
+from exist_ensemble.ensemble.held_out import HeldOut
+from exist_ensemble.ensemble.vote import Answers, Rule, decide
 from exist_ensemble.recipe import load_recipe
 from tests.conftest import json_lines
 from tests.tiny import KEYWORDS, keyword_rows, write_rows
@@ -84,6 +85,17 @@ def test_a_fine_label_stays_within_the_coarse_one(own_recipe):
         tasks, 1, lambda t, _: Answers(np.argmax([scores[t.name]], 1), np.array([scores[t.name]]))
     )
     assert answers["word"].by_row(tasks[2])[0].label == "bravo"
+
+
+@pytest.mark.parametrize(("majority", "label"), [(False, "alpha"), (True, "bravo")])
+def test_a_rare_label_keeps_its_threshold_within_the_coarse_one(own_recipe, majority, label):
+    scores = {"flag": [0.1, 0.9], "group": [0.6, 0.4], "word": [0.1, 0.2, 0.7, 0, 0]}
+    tasks = list(load_recipe(own_recipe).definitions.values())
+    rules = dict.fromkeys(scores, Rule(majority=majority))
+    rules["word"] = Rule(majority=majority, thresholds=(0.1, 0.3, 0.2, 0.2, 0.2))
+    by_voter = {name: {"only": np.array([own])} for name, own in scores.items()}
+    answers = HeldOut(np.array(["en"]), {}, by_voter, tasks).answers(rules)
+    assert answers["word"].by_row(tasks[2])[0].label == label
 
 
 @pytest.mark.parametrize("kind", [list, pd.DataFrame, Dataset.from_list])
