@@ -1,4 +1,4 @@
-# The design of `best` with large and tweet encoders, fine-tuned whole. Its accuracy is unmeasured.
+# The encoders of `large` and three for tweets or Spanish, fine-tuned whole. It is unmeasured.
 members:
   xlm-roberta:
     backbone: FacebookAI/xlm-roberta-large
@@ -18,6 +18,14 @@ members:
     training: {learning_rate: 3.0e-5}
   beto:
     backbone: dccuchile/bert-base-spanish-wwm-cased
+    languages: [es]
+    training: {learning_rate: 3.0e-5}
+  mpnet-en:
+    backbone: sentence-transformers/all-mpnet-base-v2
+    languages: [en]
+    training: {learning_rate: 3.0e-5}
+  mpnet-es:
+    backbone: sentence-transformers/paraphrase-multilingual-mpnet-base-v2
     languages: [es]
     training: {learning_rate: 3.0e-5}
   words-en: {backbone: tf-idf, languages: [en]}

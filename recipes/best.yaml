@@ -1,4 +1,4 @@
-# An accurate ensemble that trains within an hour on two cores: six-class members on different backbones.
+# An accurate ensemble that trains within an hour on two cores, with members on different backbones.
 members: # the cheapest first, because a vote for labels alone may never reach the last
   words-en: {backbone: tf-idf, languages: [en]}
   words-es: {backbone: tf-idf, languages: [es]}
