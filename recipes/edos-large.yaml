@@ -30,26 +30,35 @@ tasks:
         - 4.1 supporting mistreatment of individual women
         - 4.2 supporting systemic discrimination against women as a group
 members:
+  words: {backbone: tf-idf, languages: [en]}
   roberta:
     backbone: FacebookAI/roberta-large
     languages: [en]
+    layers: 20
   sexist-only: # the rare classes need more epochs, which are cheap on a quarter of the posts
     backbone: FacebookAI/roberta-large
     languages: [en]
+    layers: 20
     tasks: [label_category, label_vector]
-    training: {num_train_epochs: 4}
+    training: {num_train_epochs: 3}
+  mpnet:
+    backbone: sentence-transformers/all-mpnet-base-v2
+    languages: [en]
+    trained_layers: 4
+    training: {num_train_epochs: 2, learning_rate: 1.5e-4, per_device_train_batch_size: 32}
 holdout: common
 validation_share: 0.1
 vote:
   method: mean
   tune_thresholds: true
   threshold_metric: macro_f1
-trained_layers: 8
+trained_layers: 5
+int8_frozen_layers: true
 max_length: 128
 save_dtype: float16
 training:
-  num_train_epochs: 2
-  learning_rate: 5.0e-5
-  per_device_train_batch_size: 32
+  num_train_epochs: 1
+  learning_rate: 8.0e-5
+  per_device_train_batch_size: 16
   weight_decay: 0.01
   metric_for_best_model: null
