@@ -137,8 +137,6 @@ def test_without_task2_members_for_both_tasks_serve_task1(mixed_recipe):
         ({"holdout": 1}, "2 to 20 folds; found 1"),
         ({"holdout": "folds"}, "2 to 20 folds; found 'folds'"),
         ({"vote.method": "majority"}, "no threshold to tune"),
-        ({"vote": {"method": "majority", "balance": 0.5}}, "does not follow the scores"),
-        ({"vote": {"method": "mean", "balance": 0.5}, "holdout": "own"}, "Set holdout to common"),
         ({"tasks": {"finegrained": {}}}, "members applies to task1 and task2"),
         ({"tasks.finegrained": {}}, "backbones: Field required"),
     ],

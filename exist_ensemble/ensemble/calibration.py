@@ -80,15 +80,11 @@ def _fit_choice(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str,
     if vote.calibrate:
         temperature, biases = fit_calibration(own.vote(task, rule).scores, gold)
         rule = rule.model_copy(update={"temperature": temperature, "biases": biases})
-    is_yes_or_no = not task.parent and len(task.classes) == 2
-    counts = np.bincount(gold, minlength=len(task.classes)) + 1.0
-    if vote.balance and not is_yes_or_no:
-        balanced = np.array(rule.biases or 0) - vote.balance * np.log(counts / counts.sum())
-        return rule.model_copy(update={"biases": tuple(balanced.tolist())})
     if not (vote.tune_thresholds and len(gold)):
         return rule
-    if not is_yes_or_no:
-        return _best_ranked(_logit_adjustments(rule, counts), held_out, task, parents)
+    if task.parent or len(task.classes) > 2:
+        candidates = _logit_adjustments(rule, gold, len(task.classes))
+        return _best_ranked(candidates, held_out, task, parents)
     scores = own.vote(task, rule).scores[:, 1]
     return rule.with_threshold(fit_threshold(scores, gold, vote.threshold_metric))
 
@@ -140,8 +136,9 @@ def fit_threshold(scores: Probabilities, gold: Indices, metric: str = "accuracy"
     return round(float(_THRESHOLDS[merit.argmax()]), 2)
 
 
-def _logit_adjustments(rule: Rule, counts: NDArray[np.float64]) -> Iterator[Rule]:
+def _logit_adjustments(rule: Rule, gold: Indices, classes: int) -> Iterator[Rule]:
     """Each class's threshold is a power of its frequency."""
+    counts = np.bincount(gold, minlength=classes) + 1.0
     for weights in (counts**power for power in _RARITY_POWERS):
         yield rule.model_copy(update={"thresholds": (*(weights / weights.sum()).tolist(),)})
 

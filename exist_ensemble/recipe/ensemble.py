@@ -58,20 +58,16 @@ class Vote(Section):
     tune_thresholds: bool = False
     threshold_metric: Literal["accuracy", "macro_f1"] = "accuracy"
     """What the threshold of a task with two labels is tuned for."""
-    balance: Annotated[float, Field(ge=0, le=1)] = 0
-    """The power of a class's frequency that its scores are divided by, in the other tasks."""
 
     @model_validator(mode="after")
-    def _majority_counts_labels(self) -> Self:
+    def _majority_has_no_threshold(self) -> Self:
         if self.method == "majority" and self.tune_thresholds:
             raise ValueError("a majority has no threshold to tune. Set vote.method to mean.")
-        if self.method == "majority" and self.balance:
-            raise ValueError("a majority does not follow the scores. Set vote.method to mean.")
         return self
 
     @property
     def is_fitted(self) -> bool:
-        return any([self.method == "weighted", self.calibrate, self.tune_thresholds, self.balance])
+        return self.method == "weighted" or self.calibrate or self.tune_thresholds
 
 
 class Extra(Section):

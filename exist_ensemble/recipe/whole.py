@@ -168,8 +168,8 @@ class Recipe(Section):
             raise ValueError("with folds, every row is learned already. Set refit to false.")
         if self.vote.is_fitted and self.holdout == "own":
             raise ValueError(
-                "weights, calibration, thresholds and balance are fitted on rows that every member "
-                "holds out. Set holdout to common, or to a number of folds."
+                "weights, calibration and thresholds are fitted on rows that every member holds "
+                "out. Set holdout to common, or to a number of folds."
             )
         return self
 

@@ -73,21 +73,6 @@ def test_thresholds_lift_macro_f1_where_classes_are_rare(random):
     assert tuned["task2"]["macro_f1"] > plain["task2"]["macro_f1"] + 0.02
 
 
-@pytest.mark.parametrize("calibrate", [False, True])
-def test_a_balanced_vote_divides_scores_by_a_power_of_their_frequency(random, calibrate):
-    truth = random.dirichlet([8, 6, 1, 1, 1, 1], 4000)
-    rows = held_out(gold := drawn(random, truth), [truth])
-    plain, balanced = (
-        fit_rules(rows, Vote(method="mean", calibrate=calibrate, tune_thresholds=True, balance=b))
-        for b in (0, 0.5)
-    )
-    assert balanced["task1"] == plain["task1"]
-    expected = rows.vote(TASKS["task2"], plain["task2"]).scores / np.bincount(gold)[1:] ** 0.5
-    answers = rows.vote(TASKS["task2"], balanced["task2"])
-    assert answers.scores == pytest.approx(expected / expected.sum(axis=1)[:, None], abs=1e-3)
-    assert (answers.winners == answers.scores.argmax(axis=1)).all()
-
-
 def later_edition(name, gold, said):
     """Half of the rows are NO, and task 1 lets half of those through. `gold` is for the others."""
     no = np.eye(gold.shape[1])[0] if gold.ndim == 2 else 0
