@@ -1,4 +1,4 @@
-# The three levels of EDOS (Kirk et al., 2023), with the top layers of a large encoder.
+# The three levels of EDOS (Kirk et al., 2023), with a large encoder and a sentence encoder.
 where:
   split: [train, dev]
 tasks:
@@ -49,7 +49,8 @@ members:
 holdout: common
 validation_share: 0.1
 vote:
-  method: mean
+  method: weighted
+  calibrate: true
   tune_thresholds: true
   threshold_metric: macro_f1
 trained_layers: 5
