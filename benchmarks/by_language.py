@@ -8,9 +8,8 @@ import numpy as np
 import typer
 
 from exist_ensemble.data.columns import Layout
-from exist_ensemble.recipe import load_recipe
 from exist_ensemble.scoring.bootstrap import intervals
-from exist_ensemble.scoring.pairing import pair_up, task_tables
+from exist_ensemble.scoring.pairing import pair_up, task_tables, under_recipe
 
 
 def main(
@@ -19,13 +18,10 @@ def main(
     recipe: Annotated[str | None, typer.Option(help="The one that declares the tasks.")] = None,
     split: Annotated[str | None, typer.Option(help="A value of the gold's split column.")] = None,
 ) -> None:
-    declared = load_recipe(recipe).definitions if recipe else {}
-    layout, result = Layout(where={"split": [split]} if split else {}), {}
+    declared, layout = under_recipe(recipe, Layout(where={"split": [split]} if split else {}))
+    result = {}
     for task, pair in pair_up(task_tables(submission, declared), gold, declared, layout).items():
-        languages = np.array(pair.languages)
-        groups = {code: np.flatnonzero(languages == code) for code in sorted({*pair.languages})}
-        groups.pop("", None)
-        groups["all"] = np.arange(len(languages))
+        groups = pair.rows_by_language() | {"all": np.arange(len(pair.aligned))}
         result[task] = {name: intervals(pair.aligned.scores, rows) for name, rows in groups.items()}
     print(json.dumps(result, indent=2))
 

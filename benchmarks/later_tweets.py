@@ -16,7 +16,7 @@ from exist_ensemble.data.answer_files import read_answer_files
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor, Resources, member_outputs
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.tasks import TASKS
 
@@ -26,12 +26,9 @@ def main(run: Path, tweets: Path, gold: Path) -> None:
     labels = {id_: record.cells["task1"] == "YES" for id_, record in records}
     posts = [post for post in posts_of(read_input(tweets)) if post.id in labels]
     truth = np.array([labels[post.id] for post in posts])
-    detailed = Predictor(run, usable_manifest(run), Resources()).in_detail(posts)
-    outputs = (
-        (member, np.array([row]), own[None])
-        for row, each in enumerate(detailed)
-        for member, own in each.by_member.items()
-    )
+    manifest = usable_manifest(run)
+    detailed = Predictor(run, manifest, Resources()).in_detail(posts)
+    outputs = member_outputs(manifest.members_of(["task1"]), detailed)
     means = voter_means([TASKS["task1"]], len(posts), outputs)["task1"]
     voters = {voter: own[:, 1] for voter, own in means.items()}  # NaN in another language
     mean = np.nanmean(list(voters.values()), axis=0)

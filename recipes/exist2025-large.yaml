@@ -1,4 +1,4 @@
-# The three tweet tasks of 2023 to 2025, with sentence encoders and the top layers of a large encoder.
+# The three tweet tasks of 2023 to 2025, with sentence encoders and a large encoder's top layers.
 edition: 2025
 members:
   words-en: {backbone: tf-idf, languages: [en]}

@@ -12,13 +12,15 @@ from numbers import Real
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.ensemble.vote import Answer, Probabilities, Rule, decide, gated
+from exist_ensemble.ensemble.vote import Answer, Indices, Probabilities, Rule, decide, gated
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.chunk_cache import ChunkCache
 from exist_ensemble.inference.first_pass import FirstPass
@@ -54,6 +56,15 @@ class Detailed(NamedTuple):
     prediction: Prediction
     by_member: dict[Member, Probabilities]
     """The probabilities of each member's outputs."""
+
+
+def member_outputs(
+    members: Iterable[Member], detailed: Sequence[Detailed]
+) -> Iterator[tuple[Member, Indices, Probabilities]]:
+    """Each member that answered any rows, with those rows and its probabilities for them."""
+    for member in members:
+        if len(rows := np.flatnonzero([member in each.by_member for each in detailed])):
+            yield member, rows, np.stack([detailed[row].by_member[member] for row in rows.tolist()])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.ensemble.vote import Probabilities, Rule
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.gold import predicted_labels, read_gold
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor, Resources, member_outputs
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.tasks import Task, group_of
@@ -54,14 +54,7 @@ def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: La
         )
     posts = posts_of(table)
     detailed = (predictor := Predictor(run, manifest, Resources())).in_detail(posts)
-    rows = {
-        m: np.flatnonzero([m in d.by_member for d in detailed]) for m in manifest.members_of(names)
-    }
-    outputs = [
-        (m, own, np.stack([detailed[r].by_member[m] for r in own]))
-        for m, own in rows.items()
-        if len(own)
-    ]
+    outputs = member_outputs(manifest.members_of(names), detailed)
     predictions = [each.prediction for each in detailed]
     return ReportData(
         run,

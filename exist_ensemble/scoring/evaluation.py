@@ -10,9 +10,8 @@ from exist_ensemble.data.answer_files import edition_of
 from exist_ensemble.data.columns import Layout
 from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError
-from exist_ensemble.recipe import load_recipe
 from exist_ensemble.scoring.bootstrap import Rows, intervals
-from exist_ensemble.scoring.pairing import Pair, pair_up, task_tables
+from exist_ensemble.scoring.pairing import Pair, pair_up, task_tables, under_recipe
 
 
 def evaluate(
@@ -44,14 +43,12 @@ def evaluate(
     and `quotes` say whether the gold has a header line, and whether quotes enclose its cells.
     `annotators` derives the gold from one group's answers, as in `{"gender": "F"}`.
     """
-    loaded = load_recipe(recipe) if recipe else None
-    declared = loaded.definitions if loaded and not loaded.has_2021_tasks else {}
     rows, group = (
         {name: [v] if isinstance(v, str) else v for name, v in (choice or {}).items()}
         for choice in (where, annotators)
     )
     layout = Layout(columns or {}, rows, {}, label_map or {}, header, quotes, annotators=group)
-    layout = layout.under(loaded.columns, loaded.label_map) if loaded else layout
+    declared, layout = under_recipe(recipe, layout)
 
     medium = edition_of(gold)[1]  # a submission may have several
 
@@ -74,12 +71,10 @@ def _scores(pair: Pair, breakdown: bool) -> dict[str, Any]:
     aligned, every = pair.aligned, np.arange(len(pair.aligned))
     scores: dict[str, Any] = aligned.scores(every)
     if breakdown:
-        languages = np.array(pair.languages)
-        groups = {each: every[languages == each] for each in sorted({*languages.tolist()} - {""})}
         scores["rows"] = len(every)
         scores["by_language"] = {
             language: {**aligned.scores(rows), "rows": len(rows)}
-            for language, rows in groups.items()
+            for language, rows in pair.rows_by_language().items()
         }
         scores["by_class"] = aligned.by_class(every) if "macro_f1" in scores else {}
     return scores

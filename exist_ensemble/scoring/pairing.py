@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,9 @@ from exist_ensemble.data.table import Source, path_of, read_table
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
+from exist_ensemble.recipe import load_recipe
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
+from exist_ensemble.scoring.bootstrap import Rows
 from exist_ensemble.scoring.inferred import (
     has_later_labels,
     later_tasks,
@@ -48,6 +51,21 @@ class Pair:
     """Each of its rows', where the gold says."""
     places: Sequence[int]
     """Each of its rows' place in the gold. Posts that were left unanswered have none."""
+
+    def rows_by_language(self) -> dict[str, Rows]:
+        languages = np.array(self.languages)
+        return {
+            code: np.flatnonzero(languages == code) for code in sorted({*self.languages} - {""})
+        }
+
+
+def under_recipe(recipe: str | Path | None, layout: Layout) -> tuple[Mapping[str, Task], Layout]:
+    """The tasks that a recipe declares, and the gold's layout with its headers and label map."""
+    if not recipe:
+        return {}, layout
+    loaded = load_recipe(recipe)
+    declared = {} if loaded.has_2021_tasks else loaded.definitions
+    return declared, layout.under(loaded.columns, loaded.label_map)
 
 
 def task_tables(
