@@ -33,6 +33,7 @@ _ENSEMBLE_KEYS = {
     "soft_labels": False,
     "refit": False,
     "annotators": {},
+    "language_order": (),
 }
 """The keys that the multi-label task has no use for, with their defaults."""
 
@@ -70,6 +71,10 @@ class Recipe(Section):
     save_dtype: Literal["float32", "float16"] = "float32"
     normalisation: Normalisation = Normalisation()
     language_detector: Literal["words", "langdetect"] = "words"
+    language_order: Annotated[tuple[LanguageCode, ...], LISTED] = Field(
+        default=(), exclude_if=lambda order: not order
+    )
+    """The first takes the posts with no words. By default, as the recipe names them."""
     unlabelled: Unlabelled = Unlabelled()
     adaptation: Adaptation | None = None
     augmentation: Augmentation | None = None
@@ -190,7 +195,7 @@ class Recipe(Section):
     @property
     def languages(self) -> list[str]:
         named = (language for member in self.members.values() for language in member.languages)
-        return list(dict.fromkeys([*self.backbones, *named]))
+        return list(dict.fromkeys([*self.language_order, *self.backbones, *named]))
 
     @property
     def finegrained(self) -> FinegrainedRecipe:

@@ -17,7 +17,8 @@ from exist_ensemble.tasks import FINEGRAINED, SEXIST, Task
 _LIBRARIES = ("exist-ensemble", "torch", "transformers", "tokenizers", "accelerate", "scikit-learn")
 # Keys that leave the rows and their splits alone, and that reach a member only through `Member`.
 _OF_SOME_MEMBERS = re.compile(
-    r"(vote|members|backbones)\..*|trained_layers|refit|tasks\.[^.]+\.(seeds|training\..*)"
+    r"(vote|members|backbones)\..*|trained_layers|refit|language_order"
+    r"|tasks\.[^.]+\.(seeds|training\..*)"
 )
 
 

@@ -61,6 +61,10 @@ def continuing(
     kept: dict[str, object] = {"normalisation": recipe.normalisation.over(rules)}
     if "language_detector" not in recipe.model_fields_set:
         kept["language_detector"] = saved.recipe.language_detector
+    order = saved.recipe.languages  # which adding, removing or moving a member can change
+    is_reordered = recipe.languages != order and {*recipe.languages} == {*order}
+    if is_reordered and name == ENSEMBLE and not recipe.language_order:
+        kept["language_order"] = tuple(order)
     plan = plan_of(recipe.model_copy(update=kept))
     is_replaced = overwrite and saved.members_kept_by(plan.group) is None
     is_as_written = plan.group.recipe.model_dump() == recipe.model_dump()

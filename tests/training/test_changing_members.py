@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import yaml
 
 from exist_ensemble import ExistError, load, train
 from tests import counting
@@ -41,6 +42,31 @@ def test_removing_one_needs_overwrite_and_fits_the_vote_again(counted):
     assert (fitted(), voters(run)) == ([], ["keywords/seed-1"])
     assert not list(run.glob("*/other/*"))
     assert load(run).predict("alpha")[0].labels["task1"] == "sexist"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("en es es-en", "es es-en"), ("en-es", "es en-es"), ("en es", "es en"), ("es en-es", "en-es")],
+)
+def test_members_are_kept_whichever_language_is_named_first(counted, tmp_path, before, after):
+    def trained(names, **options):
+        members = {n: {"backbone": "counting", "languages": n.split("-")} for n in names.split()}
+        values = {"members": members, "tasks": {"task1": {}}, "holdout": "common"}
+        (recipe := tmp_path / "a.yaml").write_text(yaml.safe_dump(values, sort_keys=False))
+        return counted(recipe=recipe, **options)
+
+    trained(before)
+    fitted()
+    trained(after, overwrite=not {*before.split()} <= {*after.split()})
+    assert fitted() == [f"{name}/seed-1" for name in after.split() if name not in before.split()]
+    run = trained(after)
+    assert (fitted(), load(run).predict("123")[0].language) == ([], before[:2])
+
+    other = {"language_order": after[:2]}
+    with pytest.raises(ExistError, match=r"differs in 'language_order'.*replace that run"):
+        trained(after, overrides=other)
+    run = trained(after, overrides=other, overwrite=True)
+    assert load(run).predict("123")[0].language == after[:2]
 
 
 @pytest.mark.parametrize(
