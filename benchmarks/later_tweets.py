@@ -21,9 +21,23 @@ from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.tasks import TASKS
 
 
-def main(run: Path, tweets: Path, gold: Path) -> None:
+def is_sexist(gold: Path) -> dict[str, bool]:
     records = read_answer_files(gold)["task1"].identified()
-    labels = {id_: record.cells["task1"] == "YES" for id_, record in records}
+    return {id_: record.cells["task1"] == "YES" for id_, record in records}
+
+
+def scores(truth: np.ndarray, sexist: np.ndarray, rows: Rows) -> dict[str, float]:
+    right = np.where(truth, sexist, 1 - sexist)[rows]
+    return {"accuracy": (right > 0.5).mean(), "log_loss": -np.log(right).mean()}
+
+
+def change(truth: np.ndarray, old: np.ndarray, new: np.ndarray, rows: Rows) -> dict[str, float]:
+    before, after = scores(truth, old, rows), scores(truth, new, rows)
+    return {name: after[name] - before[name] for name in after}
+
+
+def main(run: Path, tweets: Path, gold: Path) -> None:
+    labels = is_sexist(gold)
     posts = [post for post in posts_of(read_input(tweets)) if post.id in labels]
     truth = np.array([labels[post.id] for post in posts])
     manifest = usable_manifest(run)
@@ -34,24 +48,16 @@ def main(run: Path, tweets: Path, gold: Path) -> None:
     mean = np.nanmean(list(voters.values()), axis=0)
     vote = np.array([each.prediction.scores["task1"]["sexist"] for each in detailed])
 
-    def scores(sexist: np.ndarray, rows: Rows) -> dict[str, float]:
-        right = np.where(truth, sexist, 1 - sexist)[rows]
-        return {"accuracy": (right > 0.5).mean(), "log_loss": -np.log(right).mean()}
-
-    def change(other: np.ndarray, rows: Rows) -> dict[str, float]:
-        before, after = scores(mean, rows), scores(other, rows)
-        return {name: after[name] - before[name] for name in after}
-
     members = {}
     for voter, own in voters.items():
         rows = np.flatnonzero(~np.isnan(own))
         without = np.nanmean([p for other, p in voters.items() if other != voter], axis=0)
         members[voter] = {
-            "alone": intervals(partial(scores, own), rows),
-            "mean_without_it": intervals(partial(change, without), rows),
+            "alone": intervals(partial(scores, truth, own), rows),
+            "mean_without_it": intervals(partial(change, truth, mean, without), rows),
             "sexist": {posts[row].id: round(own[row], 4) for row in rows},
         }
-    whole = intervals(partial(scores, vote), np.arange(len(posts)))
+    whole = intervals(partial(scores, truth, vote), np.arange(len(posts)))
     print(json.dumps({"rows": len(posts), "vote": whole, "members": members}))
 
 
