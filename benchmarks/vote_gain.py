@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.report.data import report_data
 from exist_ensemble.scoring.bootstrap import Rows, intervals
@@ -20,9 +20,9 @@ from exist_ensemble.scoring.pairing import pair_up, task_tables
 
 
 def main(run: Path, submission: Path, gold: Path, resamples: int = 1000) -> None:
-    pairs = pair_up(task_tables(submission), gold, {}, Layout())
+    pairs = pair_up(task_tables(submission), gold, {}, ReadOptions())
     task1, task2 = pairs["task1"].aligned, pairs["task2"].aligned
-    found = report_data(run, usable_manifest(run), [gold], Layout())
+    found = report_data(run, usable_manifest(run), [gold], ReadOptions())
     truth = task1.gold.hard.argmax(axis=1)
     members_right = {  # NaN in a language that the member does not cover
         voter: np.where(np.isnan(own[:, 0]), np.nan, own.argmax(axis=1) == truth)

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.scoring.bootstrap import intervals
 from exist_ensemble.scoring.pairing import pair_up, task_tables
 from exist_ensemble.tasks import FINEGRAINED
 
 
 def main(predictions: Path, gold: Path, resamples: int = 1000) -> None:
-    aligned = pair_up(task_tables(predictions), gold, {}, Layout())[FINEGRAINED].aligned
+    aligned = pair_up(task_tables(predictions), gold, {}, ReadOptions())[FINEGRAINED].aligned
     result = intervals(aligned.scores, np.arange(len(aligned)), resamples)
     print(json.dumps(result, indent=2))
 

@@ -18,7 +18,7 @@ from benchmarks.shares.simulation import Simulation
 from exist_ensemble.analysis.answers import open_answers
 from exist_ensemble.analysis.selection import instructive
 from exist_ensemble.analysis.sheet import write_rows
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.vote import MemberProbabilities
@@ -94,13 +94,13 @@ def drawn(pool: Posts, way: str, size: int, barred: set[str], seed: int) -> np.n
     if way == "random":
         allowed = [row for row in range(len(pool.gold)) if str(row) not in barred]
         return random.choice(allowed, size, replace=False)
-    rows = instructive(open_answers(pool.answers, None, Layout()), size, "", barred, random)
+    rows = instructive(open_answers(pool.answers, None, ReadOptions()), size, "", barred, random)
     return np.array([int(row.id) for row in rows])
 
 
 def plot(found: dict, image: Path) -> None:
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(5.4, 3.2), layout="constrained")
+        figure = Figure(figsize=(5.4, 3.2), reading="constrained")
         axes = figure.add_subplot(xscale="log", xlabel="Corrections")
         for way, nudge in (("chosen", 0.97), ("random", 1.03)):
             gains = 100 * (np.array([*found[way].values()]) - found["before"])

@@ -14,13 +14,13 @@ import typer
 from benchmarks.shares.simulation import Simulation
 from exist_ensemble.analysis.answers import open_answers
 from exist_ensemble.analysis.periods import Periods
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 
 
 def main(
     answers: Path, truth: str, by: str, time: str = "", size: int = 300, samples: int = 1000
 ) -> None:
-    table, (column, _, value) = open_answers(answers, None, Layout()), truth.partition("=")
+    table, (column, _, value) = open_answers(answers, None, ReadOptions()), truth.partition("=")
     records = [record for _, record in table.answered()]
 
     def cells(name):

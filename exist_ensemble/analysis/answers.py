@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from exist_ensemble.data.columns import Layout, plain
+from exist_ensemble.data.columns import ReadOptions, plain
 from exist_ensemble.data.records import Record, Table
 from exist_ensemble.data.spellings import yes_or_no
 from exist_ensemble.data.table import open_table
@@ -78,10 +78,10 @@ class AnswerFile:
         )
 
 
-def open_answers(path: Path, task: str | None, layout: Layout) -> AnswerFile:
+def open_answers(path: Path, task: str | None, reading: ReadOptions) -> AnswerFile:
     """Without a `task`, it is the file's first."""
     known = ("id", "language", *([plain(task)] if task else ()))
-    table = open_table(path, known, replace(layout, exports=False))
+    table = open_table(path, known, replace(reading, exports=False))
     table.require("id")
     first = list(islice((r for r in table.records if not r.cells["unanswered"]), _FIRST_ROWS))
     if not first:
@@ -94,7 +94,7 @@ def open_answers(path: Path, task: str | None, layout: Layout) -> AnswerFile:
     if task and plain(task) not in by_name:
         raise ExistError(f"{path} has no answers to the task {task!r}. {expected(task, by_name)}")
     asked = by_name[plain(task)] if task else tasks[0]
-    return AnswerFile(table, tasks, asked, bool(scored), bool(layout.where))
+    return AnswerFile(table, tasks, asked, bool(scored), bool(reading.where))
 
 
 def reported(task: Task) -> range:

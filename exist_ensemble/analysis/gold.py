@@ -6,7 +6,7 @@ from pathlib import Path
 
 from exist_ensemble.analysis.answers import AnswerFile
 from exist_ensemble.analysis.design import COLUMN, Design
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.typed_labels import TypedRow, read_typed
 from exist_ensemble.errors import ExistError, listed
 
@@ -20,7 +20,7 @@ class Gold:
     notes: Sequence[str]
 
 
-def read_gold(paths: Sequence[Path], answers: AnswerFile, layout: Layout) -> Gold:
+def read_gold(paths: Sequence[Path], answers: AnswerFile, reading: ReadOptions) -> Gold:
     task, notes = answers.task, []
     rows: dict[str, TypedRow] = {}
     designs: set[Design] = set()
@@ -29,7 +29,7 @@ def read_gold(paths: Sequence[Path], answers: AnswerFile, layout: Layout) -> Gol
             raise ExistError(
                 f"--gold {path} is the file of answers. Give a sample that a person labelled."
             )
-        every = read_typed(path, answers.tasks, "id", layout, wanted=task)
+        every = read_typed(path, answers.tasks, "id", reading, wanted=task)
         own = {row.record.cells[COLUMN].strip(): row.record.origin for row in every}
         designs |= {Design.parse(cell, origin) for cell, origin in own.items() if cell}
         if Design(for_training=True) in designs:

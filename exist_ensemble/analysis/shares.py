@@ -15,7 +15,7 @@ from exist_ensemble.analysis.periods import Every, Periods
 from exist_ensemble.analysis.ppi import Floats, Labelled, labels_needed, share, tuned_power
 from exist_ensemble.analysis.randomness import favours_groups, favours_scores
 from exist_ensemble.analysis.tally import Cell, Tally, tally
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.errors import ExistError
 from exist_ensemble.tasks import Task
 
@@ -77,14 +77,14 @@ class Findings:
 
 
 def estimate(
-    answers: AnswerFile, golds: Sequence[Path], question: Question, layout: Layout
+    answers: AnswerFile, golds: Sequence[Path], question: Question, reading: ReadOptions
 ) -> Findings:
     if not 0 < question.width < 1:
         raise ExistError(f"--width should be between 0 and 1, as in 0.05; found {question.width}.")
     group = answers.column(question.by, "--by") if question.by else ""
     column = answers.column(question.time, "--time") if question.time else ""
     periods = Periods(question.every, lambda: (r.cells[column] for _, r in answers.answered()))
-    gold = read_gold(golds, answers, layout) if golds else Gold({}, None, ())
+    gold = read_gold(golds, answers, reading) if golds else Gold({}, None, ())
     design, notes = gold.design or Design(), [*gold.notes]
     stratum = design.by and answers.column(design.by, "the sample's strata")
     counts = tally(answers, gold.rows, stratum, group, (column, periods) if column else None)

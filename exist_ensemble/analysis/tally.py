@@ -86,11 +86,11 @@ def tally(
 
     totals, squares, stream = np.zeros((MOST_CELLS, 1 + 2 * ends[-1])), np.zeros(ends[-1]), rows()
     with progress_bar() as bar:
-        reading = bar.add_task("reading", total=None)
+        progress = bar.add_task("reading", total=None)
         while len(chunk := np.array(list(islice(stream, _CHUNK_ROWS)), float)):
             np.add.at(totals, chunk[:, 0].astype(np.intp), chunk[:, 1:])
             squares += (chunk[:, -ends[-1] :] ** 2).sum(axis=0)
-            bar.advance(reading, len(chunk))
+            bar.advance(progress, len(chunk))
     missing = [id_ for id_ in ids if id_ not in kept]
     if missing and not (answers.is_narrowed and kept):
         raise ExistError(

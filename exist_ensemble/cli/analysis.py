@@ -15,7 +15,7 @@ from exist_ensemble.cli.options import (
     Quotes,
     RunOrReady,
     Where,
-    layout_of,
+    read_options,
 )
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
@@ -60,20 +60,20 @@ def evaluate(
     if gold is None:
         log.warning(SAMPLE_NOTICE)
         gold = sample_test(task_tables(predictions, run_number=run_number))
-    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
+    reading = read_options(columns, where, no_header, quotes, labels, annotators)
     scores = exist_ensemble.evaluate(
         predictions,
         gold,
         breakdown=breakdown or not as_json,
         against=against[0] if against else None,
         recipe=recipe,
-        columns=layout.columns,
-        where=layout.where,
+        columns=reading.columns,
+        where=reading.where,
         run_number=run_number,
-        label_map=layout.label_map,
-        header=layout.header,
-        quotes=layout.quotes,
-        annotators=layout.annotators,
+        label_map=reading.label_map,
+        header=reading.header,
+        quotes=reading.quotes,
+        annotators=reading.annotators,
     )
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -109,6 +109,6 @@ def report(
     golds = [path.expanduser() for path in gold or ()]
     if not (run or golds):  # the sample has EXIST's labels
         raise ExistError("Give --gold a file of posts with a 'sexist' column of yes and no.")
-    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
-    written = write_report((run or READY).expanduser(), golds, out.expanduser(), layout)
+    reading = read_options(columns, where, no_header, quotes, labels, annotators)
+    written = write_report((run or READY).expanduser(), golds, out.expanduser(), reading)
     print(*written, sep="\n")

@@ -24,11 +24,11 @@ from exist_ensemble.cli.options import (
     Unlabelled,
     Validation,
     Where,
-    layout_of,
+    read_options,
     training_overrides,
 )
 from exist_ensemble.cli.printing import print_table
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.errors import ExistError, listed
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ def cross_validate(
     """Train a recipe without each fold of FILE, and score it on that fold."""
     from exist_ensemble.experiments import cross_validation
 
-    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
-    job = _job(file, recipe, task, settings, gold, layout, unlabelled, negatives, validation)
+    reading = read_options(columns, where, no_header, quotes, labels, annotators)
+    job = _job(file, recipe, task, settings, gold, reading, unlabelled, negatives, validation)
     scores = cross_validation.cross_validate(job, folds, out and out.expanduser())
     if as_json:
         print(json.dumps(scores, indent=2))
@@ -129,8 +129,8 @@ def tune(
             "values of a --search."
         )
     space, file = parse_space([*search, *more]), Path(files[0])
-    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
-    job = _job(file, recipe, task, settings, gold, layout, unlabelled, negatives, validation)
+    reading = read_options(columns, where, no_header, quotes, labels, annotators)
+    job = _job(file, recipe, task, settings, gold, reading, unlabelled, negatives, validation)
     asked = tuning.Search(space, trials, metric, prune, seed)
     outcome = tuning.tune(job, asked, out.expanduser(), overwrite)
     if as_json:
@@ -179,13 +179,13 @@ def compare(
     """Rank runs, with paired intervals, corrected p-values, training time and size."""
     from exist_ensemble.experiments import comparison, tables
 
-    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
-    if layout != Layout() and not gold:
+    reading = read_options(columns, where, no_header, quotes, labels, annotators)
+    if reading != ReadOptions() and not gold:
         raise ExistError("The options for reading a file apply to --gold, and none was given.")
     golds, paths = ([path.expanduser() for path in each or ()] for each in (gold, out))
     for path in paths:
         tables.check_path(path)
-    compared = comparison.compare(runs, golds, layout, task or (), metric)
+    compared = comparison.compare(runs, golds, reading, task or (), metric)
     for path in paths:
         tables.write_tables(path, compared)
     if as_json:
@@ -211,7 +211,7 @@ def _job(
     tasks: list[str] | None,
     settings: list[str] | None,
     golds: list[Path] | None,
-    layout: Layout,
+    reading: ReadOptions,
     *others: Path | None,
 ) -> "Job":
     from exist_ensemble.experiments.job import Job
@@ -221,7 +221,7 @@ def _job(
         file.expanduser(),
         recipe,
         tasks or (),
-        training_overrides(layout, settings),
+        training_overrides(reading, settings),
         [path.expanduser() for path in golds or ()],
         {name: path.expanduser() for name, path in named if path},
     )

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from exist_ensemble.cli.options import Columns, NoHeader, Quotes, Where, layout_of, run_to_write
+from exist_ensemble.cli.options import Columns, NoHeader, Quotes, Where, read_options, run_to_write
 from exist_ensemble.cli.printing import print_table
 
 
@@ -26,5 +26,5 @@ def first_pass(
     """Fit the cheap model that predict --first-pass uses."""
     from exist_ensemble.training.first_pass import fit_first_pass
 
-    layout = layout_of(columns, where, no_header, quotes)
-    print_table("held out", fit_first_pass(run.expanduser(), files, recall, layout))
+    reading = read_options(columns, where, no_header, quotes)
+    print_table("held out", fit_first_pass(run.expanduser(), files, recall, reading))

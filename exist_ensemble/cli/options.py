@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.errors import ExistError
 from exist_ensemble.recipe import parse_yaml
 from exist_ensemble.run.hub import new_run_folder, run_folder
@@ -92,26 +92,26 @@ def overrides_of(settings: list[str] | None) -> dict[str, Any]:
     return {k: v if v.startswith("@") else parse_yaml(v, f"--set {k}={v}") for k, v in pairs}
 
 
-def training_overrides(layout: Layout, settings: list[str] | None) -> dict[str, Any]:
+def training_overrides(reading: ReadOptions, settings: list[str] | None) -> dict[str, Any]:
     """A training keeps in its recipe how its file is read."""
-    given = {"where": layout.where or None, "header": layout.header and None}
+    given = {"where": reading.where or None, "header": reading.header and None}
     return (
-        {f"columns.{role}": name for role, name in layout.columns.items()}
-        | {f"label_map.{task}": values for task, values in layout.label_map.items()}
-        | {k: v for k, v in (given | {"quotes": layout.quotes}).items() if v is not None}
-        | {f"annotators.{trait}": values for trait, values in layout.annotators.items()}
+        {f"columns.{role}": name for role, name in reading.columns.items()}
+        | {f"label_map.{task}": values for task, values in reading.label_map.items()}
+        | {k: v for k, v in (given | {"quotes": reading.quotes}).items() if v is not None}
+        | {f"annotators.{trait}": values for trait, values in reading.annotators.items()}
         | overrides_of(settings)
     )
 
 
-def layout_of(
+def read_options(
     columns: list[str] | None,
     where: list[str] | None,
     no_header: bool = False,
     quotes: bool | None = None,
     labels: list[str] | None = None,
     annotators: list[str] | None = None,
-) -> Layout:
+) -> ReadOptions:
     rows = _values("--where", "NAME=VALUE, as in split=test", where)
     group = _values("--annotators", "TRAIT=VALUE, as in gender=F", annotators)
     label_map: dict[str, dict[str, str]] = {}
@@ -121,7 +121,7 @@ def layout_of(
             raise ExistError(f"--label expects {form}; found '{key}={label}'.")
         label_map.setdefault(task, {})[value] = label
     named = dict(_pairs("--column", "ROLE=NAME, as in text=Body", columns))
-    return Layout(named, rows, {}, label_map, not no_header, quotes, annotators=group)
+    return ReadOptions(named, rows, {}, label_map, not no_header, quotes, annotators=group)
 
 
 def _values(option: str, form: str, given: list[str] | None) -> dict[str, list[str]]:

@@ -22,7 +22,7 @@ from exist_ensemble.cli.options import (
     Run,
     RunOrReady,
     Where,
-    layout_of,
+    read_options,
     run_to_write,
 )
 from exist_ensemble.cli.printing import explained, print_table, readable
@@ -105,9 +105,11 @@ def predict(
             "`exist-ensemble train FILE --run DIR`, or `make train-task1 TRAIN=FILE`. Then give "
             "--run DIR."
         )
-    run, layout = (run or READY).expanduser(), layout_of(columns, where, no_header, quotes)
-    layout = replace(layout, keep_going=keep_going)
-    options = Options(threshold, layout, labels_only, keep_columns, edition, run_number, first_pass)
+    run, reading = (run or READY).expanduser(), read_options(columns, where, no_header, quotes)
+    reading = replace(reading, keep_going=keep_going)
+    options = Options(
+        threshold, reading, labels_only, keep_columns, edition, run_number, first_pass
+    )
     if text and explain:
         print("\n\n".join(map(explained, explanation.explain(run, text, threshold))))
     elif text:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from exist_ensemble.cli.options import Columns, Labels, Where, layout_of
+from exist_ensemble.cli.options import Columns, Labels, Where, read_options
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import log
@@ -48,7 +48,7 @@ def sample(
     from exist_ensemble.analysis.answers import open_answers
     from exist_ensemble.analysis.design import Design
 
-    table = open_answers(answers.expanduser(), task, layout_of(columns, where))
+    table = open_answers(answers.expanduser(), task, read_options(columns, where))
     design = Design(purpose == "training", by or "")
     sampling.sample(table, size, out.expanduser(), design, without or (), seed)
     print(out)
@@ -90,10 +90,10 @@ def estimate(
     if out:
         page.check_page_path(out := out.expanduser())
     findings = shares.estimate(
-        open_answers(answers.expanduser(), task, layout_of(None, where)),
+        open_answers(answers.expanduser(), task, read_options(None, where)),
         [path.expanduser() for path in gold or ()],
         shares.Question(by, time, every or "month", width),
-        layout_of(columns, None, labels=labels),
+        read_options(columns, None, labels=labels),
     )
     written = page.write_page(findings, out) if out else []
     for note in findings.notes:

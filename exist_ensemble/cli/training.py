@@ -21,13 +21,13 @@ from exist_ensemble.cli.options import (
     Unlabelled,
     Validation,
     Where,
-    layout_of,
     overrides_of,
+    read_options,
     run_to_read,
     run_to_write,
     training_overrides,
 )
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import READY
 from exist_ensemble.recipe import BUNDLED, recipe_text
@@ -66,19 +66,19 @@ def train(
     validation: Validation = None,
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
-    layout = layout_of(columns, where, no_header, quotes, labels, annotators)
+    reading = read_options(columns, where, no_header, quotes, labels, annotators)
     if source:
         others = recipe or task or settings or overwrite or gold or unlabelled or negatives
         if not file or others or validation:
             raise ExistError("--from takes a FILE of corrections, --run, and how to read the file.")
-        _adapt(file, source, run, layout)
+        _adapt(file, source, run, reading)
         return
     exist_ensemble.train(
         file,
         run=run,
         recipe=recipe,
         tasks=task or (),
-        overrides=training_overrides(layout, settings),
+        overrides=training_overrides(reading, settings),
         overwrite=overwrite,
         unlabelled=unlabelled,
         negatives=negatives,
@@ -88,11 +88,11 @@ def train(
     print(run)
 
 
-def _adapt(file: Path, source: str, run: Path, layout: Layout) -> None:
+def _adapt(file: Path, source: str, run: Path, reading: ReadOptions) -> None:
     from exist_ensemble.training.correcting import correct_run
 
     start = READY if source == "ready" else run_folder(source)
-    correct_run(file.expanduser(), start, run.expanduser(), layout)
+    correct_run(file.expanduser(), start, run.expanduser(), reading)
     print(run)
 
 
@@ -125,7 +125,7 @@ def distil(
         recipe,
         overrides_of(settings),
         without or (),
-        layout_of(columns, where, no_header, quotes),
+        read_options(columns, where, no_header, quotes),
         overwrite,
     )
     print(out)

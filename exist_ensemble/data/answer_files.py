@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from exist_ensemble.data.columns import AS_FOUND, Layout
+from exist_ensemble.data.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.delimited import open_fixed
 from exist_ensemble.data.editions import named_task
 from exist_ensemble.data.json_files import open_document
@@ -74,9 +74,9 @@ def read_answer_files(
         raise ExistError(f"{path} is not a zip file. Give the submission's folder.") from error
 
 
-def with_golds(posts: Table, golds: Sequence[Path], layout: Layout = AS_FOUND) -> Table:
-    """The posts, which were read with this `layout`, with their labels from separate files."""
-    check_no_group(golds[0], layout)
+def with_golds(posts: Table, golds: Sequence[Path], reading: ReadOptions = AS_FOUND) -> Table:
+    """The posts, which were read with this `reading`, with their labels from separate files."""
+    check_no_group(golds[0], reading)
     ids = posts.ids()
     tables = [table for path in golds for table in read_answer_files(path, {*ids}).values()]
     added: dict[str, dict[str, str]] = defaultdict(dict)
@@ -98,8 +98,8 @@ def with_golds(posts: Table, golds: Sequence[Path], layout: Layout = AS_FOUND) -
     return replace(posts, columns=columns, records=records, edition=edition, medium=medium)
 
 
-def check_no_group(golds: Path, layout: Layout) -> None:
-    if layout.annotators:
+def check_no_group(golds: Path, reading: ReadOptions) -> None:
+    if reading.annotators:
         raise ExistError(
             f"{golds} has the golds of all the annotators, so no group of them can be chosen. "
             "Give the organisers' labelled JSON alone."
@@ -125,7 +125,7 @@ def _read(path: Path, shown_as: Path) -> Table:
     is_json = start.startswith(("{", "[")) or not SUBMITTED.fullmatch(path.name)
     columns = ("test_case", "id", path.name.partition("_")[0])
     raw = open_document(file) if is_json else open_fixed(file, columns)
-    table = table_of(replace(raw, path=shown_as), ("id",), Layout())
+    table = table_of(replace(raw, path=shown_as), ("id",), ReadOptions())
     if is_json and not (table.edition and _labels(table.columns)):
         raise ExistError(
             f"{shown_as} should hold an id and a value for each post, as gold files do."

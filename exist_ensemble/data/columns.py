@@ -27,7 +27,7 @@ TEXT_HEADERS = {"text"}.union(*_STAND_INS["text"])
 
 
 @dataclass(frozen=True)
-class Layout:
+class ReadOptions:
     """What a user says about a file."""
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -53,21 +53,21 @@ class Layout:
     """The labels are those of the annotators who have one of these values for each trait."""
 
     @classmethod
-    def of_training(cls, recipe: Recipe) -> "Layout":
+    def of_training(cls, recipe: Recipe) -> "ReadOptions":
         """A position, or no column at all, cannot be looked for as a usual header is."""
         fixed = {role: n for role, n in recipe.columns.items() if not n or n.isdecimal()}
-        layout = cls(fixed, recipe.where, header=recipe.header, quotes=recipe.quotes)
-        layout = replace(layout, annotators=recipe.annotators)
-        return layout.under(recipe.columns, recipe.label_map)
+        reading = cls(fixed, recipe.where, header=recipe.header, quotes=recipe.quotes)
+        reading = replace(reading, annotators=recipe.annotators)
+        return reading.under(recipe.columns, recipe.label_map)
 
     @classmethod
-    def beside_training(cls, recipe: Recipe) -> "Layout":
+    def beside_training(cls, recipe: Recipe) -> "ReadOptions":
         """For its other labelled files."""
         return cls(usual=recipe.columns, label_map=recipe.label_map)
 
     def under(
         self, usual: Mapping[str, str], label_map: Mapping[str, Mapping[str, str]]
-    ) -> "Layout":
+    ) -> "ReadOptions":
         """With a recipe's headers and label map, for wherever it says nothing itself."""
         usual, label_map = {**usual, **self.usual}, {**label_map, **self.label_map}
         return replace(self, usual=usual, label_map=label_map)
@@ -89,7 +89,7 @@ class Layout:
         usual = {role: name for role, name in self.usual.items() if plain(name) in found}
         return {plain(role): plain(name) for role, name in (usual | {**self.columns}).items()}
 
-    def by_name(self, header: Sequence[str]) -> "Layout":
+    def by_name(self, header: Sequence[str]) -> "ReadOptions":
         """With each position, counted from 1, replaced by the header there."""
         if not any(name.isdecimal() for name in self.columns.values()):
             return self
@@ -125,7 +125,7 @@ class Layout:
         return names
 
 
-AS_FOUND = Layout()
+AS_FOUND = ReadOptions()
 
 
 def plain(name: str) -> str:

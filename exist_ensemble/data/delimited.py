@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from exist_ensemble.data.cells import MAX_CELL_CHARACTERS, without_guard
-from exist_ensemble.data.columns import Layout, plain
+from exist_ensemble.data.columns import ReadOptions, plain
 from exist_ensemble.data.grid import MAX_TITLE_LINES, Lines, positions, rows_under, table_under
 from exist_ensemble.data.rows import RawTable
 from exist_ensemble.errors import ExistError
@@ -21,14 +21,14 @@ _QUOTES_ADVICE = (
 )
 
 
-def open_delimited(file: InputFile, known: Collection[str], layout: Layout) -> RawTable:
+def open_delimited(file: InputFile, known: Collection[str], reading: ReadOptions) -> RawTable:
     path, top = file.path, list(islice(file.lines(), MAX_TITLE_LINES + 1))
     if "".join(top)[:1000].count("\0") > 1:  # one may be a post's own
         raise ExistError(f"{path} is not a text table. Save it as xlsx, or as CSV in UTF-8.")
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     delimiters = dict.fromkeys(("," if file.suffix == ".csv" else "\t") + _DELIMITERS)
     headers = [
-        (number, delimiter, _cells(line[:MAX_CELL_CHARACTERS], delimiter, layout))
+        (number, delimiter, _cells(line[:MAX_CELL_CHARACTERS], delimiter, reading))
         for number, line in enumerate(top)
         if line.strip()
         for delimiter in delimiters
@@ -36,28 +36,28 @@ def open_delimited(file: InputFile, known: Collection[str], layout: Layout) -> R
     if not headers:
         return RawTable(path, lambda: iter(()))
     start = headers[0][0]
-    may_be_texts = file.suffix == ".txt" and "text" in known and "text" not in layout.columns
-    if layout.header:
+    may_be_texts = file.suffix == ".txt" and "text" in known and "text" not in reading.columns
+    if reading.header:
         number, delimiter, header = max(
-            headers, key=lambda each: (layout.rank(each[2], known), -each[0], len(each[2]))
+            headers, key=lambda each: (reading.rank(each[2], known), -each[0], len(each[2]))
         )
-        is_texts = may_be_texts and not _is_header(header, layout, known, number == start)
+        is_texts = may_be_texts and not _is_header(header, reading, known, number == start)
         if may_be_texts and not is_texts and number > start:
             log.warning(f"{path}: line {number + 1} is taken as the header, under a title.")
     else:
         number, is_texts = -1, may_be_texts
-        delimiter, header = _without_header(top, [*delimiters], layout)
+        delimiter, header = _without_header(top, [*delimiters], reading)
     if is_texts:
         return RawTable(path, lambda: rows_under(["text"], _texts(file), 1), ["text"], True)
     # Only we write these two first and the text later, and only we put ' before a formula.
-    is_ours = header[:2] == ["id", "language"] and "text" not in layout.names(header[2:3])
+    is_ours = header[:2] == ["id", "language"] and "text" not in reading.names(header[2:3])
 
     def lines() -> Lines:
-        rows = _rows(islice(file.lines(), number + 1, None), delimiter, len(header), layout.quotes)
+        rows = _rows(islice(file.lines(), number + 1, None), delimiter, len(header), reading.quotes)
         for line, cells, fault in rows:
             yield number + 1 + line, [*map(without_guard, cells)] if is_ours else cells, fault
 
-    return table_under(path, header, lines, known, layout, is_all_text=True)
+    return table_under(path, header, lines, known, reading, is_all_text=True)
 
 
 def open_fixed(file: InputFile, columns: Sequence[str]) -> RawTable:
@@ -68,21 +68,25 @@ def open_fixed(file: InputFile, columns: Sequence[str]) -> RawTable:
     )
 
 
-def _is_header(line: list[str], layout: Layout, known: Collection[str], is_first: bool) -> bool:
+def _is_header(
+    line: list[str], reading: ReadOptions, known: Collection[str], is_first: bool
+) -> bool:
     """In a file of one text a line, an early text may well be a word such as "comment"."""
-    if "text" not in layout.names(line):
+    if "text" not in reading.names(line):
         return False
     is_alone = is_first and len(line) == 1
     return (
-        is_alone or layout.rank(line, known)[0] > 1 or bool({"text", "post"} & {*map(plain, line)})
+        is_alone or reading.rank(line, known)[0] > 1 or bool({"text", "post"} & {*map(plain, line)})
     )
 
 
-def _without_header(top: list[str], delimiters: list[str], layout: Layout) -> tuple[str, list[str]]:
+def _without_header(
+    top: list[str], delimiters: list[str], reading: ReadOptions
+) -> tuple[str, list[str]]:
     """The delimiter that splits most of the first rows alike."""
 
     def shape(delimiter: str) -> tuple[int, int]:
-        rows = _rows(iter(top), delimiter, 0, layout.quotes is not False)
+        rows = _rows(iter(top), delimiter, 0, reading.quotes is not False)
         widths = [len(cells) for _, cells, _ in rows if cells] or [1]
         width = max(widths, key=widths.count)
         return widths.count(width) * (width > 1 and 2 * widths.count(width) > len(widths)), width
@@ -96,8 +100,8 @@ def _texts(file: InputFile) -> Lines:
         yield line, [text.rstrip("\r\n")] if text.strip() else [], NOT_TEXT * is_damaged(text)
 
 
-def _cells(line: str, delimiter: str, layout: Layout) -> list[str]:
-    quoting: Any = csv.QUOTE_NONE if layout.quotes is False else csv.QUOTE_MINIMAL
+def _cells(line: str, delimiter: str, reading: ReadOptions) -> list[str]:
+    quoting: Any = csv.QUOTE_NONE if reading.quotes is False else csv.QUOTE_MINIMAL
     return next(csv.reader([line], delimiter=delimiter, quoting=quoting))
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.rows import RawRow, RawTable
 from exist_ensemble.errors import ExistError, first_line
 from exist_ensemble.reading import InputFile
@@ -34,13 +34,13 @@ def open_parquet(file: InputFile) -> RawTable:
         return RawTable(file.path, rows, parquet.schema_arrow.names)
 
 
-def open_in_memory(rows: Any, known: Collection[str], layout: Layout) -> RawTable:
+def open_in_memory(rows: Any, known: Collection[str], reading: ReadOptions) -> RawTable:
     """A DataFrame, a Series, a `datasets.Dataset`, or a list of dictionaries or of texts."""
     name = Path(f"the {type(rows).__name__}")
     if hasattr(rows, "notna"):  # pandas, which has several kinds of missing value
         rows = rows.astype(object).where(rows.notna(), None)
         if hasattr(rows, "columns"):
-            layout.distinct_names(name, [*map(str, rows.columns)], known)
+            reading.distinct_names(name, [*map(str, rows.columns)], known)
             rows = rows.to_dict("records")
     if isinstance(rows, Mapping | bytes) or not isinstance(rows, Iterable):
         raise ExistError(f"Expected a file, a list, a DataFrame or one Dataset; found {name}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.rows import RawRow, RawTable
 from exist_ensemble.errors import ExistError, listed
 
@@ -25,14 +25,14 @@ def table_under(
     header: Sequence[str],
     lines: Callable[[], Lines],
     known: Collection[str],
-    layout: Layout,
+    reading: ReadOptions,
     is_all_text: bool,
 ) -> RawTable:
     keys = _distinct(header)
-    named = layout.by_name(keys)
-    if named == layout:  # a position may well choose between two headers that are the same
-        layout.distinct_names(path, header, known)
-    if not layout.header and not {*named.names(keys)} & {*known}:
+    named = reading.by_name(keys)
+    if named == reading:  # a position may well choose between two headers that are the same
+        reading.distinct_names(path, header, known)
+    if not reading.header and not {*named.names(keys)} & {*known}:
         raise ExistError(
             f"{path} has {len(keys)} columns and no header. Say which is which by their "
             "positions, as in --column text=2 --column id=1."

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from exist_ensemble.data.annotators import has_annotators, judged_by
 from exist_ensemble.data.answer_files import with_golds
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.labels import (
     check_hierarchy,
@@ -78,9 +78,9 @@ class Labelled:
 def read_labelled(
     source: Source, recipe: Recipe, tasks: Sequence[str], golds: Sequence[Path] = ()
 ) -> Labelled:
-    table = _read(source, recipe, Layout.of_training(recipe), golds)
+    table = _read(source, recipe, ReadOptions.of_training(recipe), golds)
     own, digest = rows_of(table, recipe, tasks), _hash(table, recipe)
-    given, beside = list[Row](), Layout.beside_training(recipe)
+    given, beside = list[Row](), ReadOptions.beside_training(recipe)
     for file in recipe.extra.validation:
         more = _read(file, recipe, replace(beside, annotators=recipe.annotators))
         given += rows_of(more, recipe.model_copy(update={"soft_labels": False}), tasks)
@@ -151,9 +151,11 @@ def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
     ]
 
 
-def _read(source: Source, recipe: Recipe, layout: Layout, golds: Sequence[Path] = ()) -> Table:
-    table = read_input(source, recipe.definitions, layout)
-    table = with_golds(table, golds, layout) if golds else table
+def _read(
+    source: Source, recipe: Recipe, reading: ReadOptions, golds: Sequence[Path] = ()
+) -> Table:
+    table = read_input(source, recipe.definitions, reading)
+    table = with_golds(table, golds, reading) if golds else table
     table = table.only(partial(is_annotated, tasks=recipe.definitions))
     return with_task_labels(table, recipe.definitions.values())
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from exist_ensemble.data.columns import AS_FOUND, Layout
+from exist_ensemble.data.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code, language_fault
 from exist_ensemble.data.normalise import wording
@@ -70,16 +70,18 @@ def sample_test(tasks: Collection[str]) -> Path:
 
 
 def open_input(
-    source: Source | InputFile, tasks: Collection[str] = TASKS, layout: Layout = AS_FOUND
+    source: Source | InputFile, tasks: Collection[str] = TASKS, reading: ReadOptions = AS_FOUND
 ) -> Table:
     """A table of posts whose rows stay on disk."""
-    table = open_table(source, (*POST_COLUMNS, *tasks), layout)
+    table = open_table(source, (*POST_COLUMNS, *tasks), reading)
     table.require("text")
     return table
 
 
-def read_input(source: Source, tasks: Collection[str] = TASKS, layout: Layout = AS_FOUND) -> Table:
-    table = open_input(source, tasks, layout)
+def read_input(
+    source: Source, tasks: Collection[str] = TASKS, reading: ReadOptions = AS_FOUND
+) -> Table:
+    table = open_input(source, tasks, reading)
     return replace(table, records=list(table.records))
 
 

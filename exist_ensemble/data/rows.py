@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from exist_ensemble.data.cells import MAX_CELL_CHARACTERS, Cells, as_cell
-from exist_ensemble.data.columns import TEXT_HEADERS, Layout, plain
+from exist_ensemble.data.columns import TEXT_HEADERS, ReadOptions, plain
 from exist_ensemble.data.exports import ENVELOPES, Values, export_reader, posts_in, value_at
 from exist_ensemble.data.records import OnDisk, Record, Table
 from exist_ensemble.errors import ExistError, listed
@@ -40,46 +40,46 @@ class RawTable:
     medium: str = ""
 
 
-def table_of(raw: RawTable, known: Collection[str], layout: Layout) -> Table:
+def table_of(raw: RawTable, known: Collection[str], reading: ReadOptions) -> Table:
     """One that has no rows has no columns either, unless its format declares them."""
-    first = list(islice(_posts(raw, layout), _SAMPLE_ROWS))
+    first = list(islice(_posts(raw, reading), _SAMPLE_ROWS))
     sample = [row.values for row in first if not row.fault] or [dict.fromkeys(raw.headers)]
-    layout = layout.by_name([*dict.fromkeys(key for values in sample for key in values)])
-    completed = _completion(sample, layout)
+    reading = reading.by_name([*dict.fromkeys(key for values in sample for key in values)])
+    completed = _completion(sample, reading)
     sample = [*map(completed, sample)]
-    layout.distinct_names(raw.path, [*sample[0]], known)
+    reading.distinct_names(raw.path, [*sample[0]], known)
 
     headers: dict[str, str] = {}
-    every = (completed(row.values) for row in _posts(raw, layout) if not row.fault)
+    every = (completed(row.values) for row in _posts(raw, reading) if not row.fault)
     for values in sample if raw.headers else every:
         if not values.keys() <= headers.keys():
-            headers |= dict(zip(values, layout.names(values), strict=True))
+            headers |= dict(zip(values, reading.names(values), strict=True))
     needs_text = "text" in known and "text" in headers.values()
     single = [name for name in POST_COLUMNS if name in known]
 
     @lru_cache(1024)
     def names(keys: tuple[str, ...]) -> tuple[list[str], str]:
         """And what is wrong with them. Rows may spell a key differently, but not one row twice."""
-        found = layout.names(keys)
+        found = reading.names(keys)
         if needs_text and "text" not in found:
             return found, f"expected a 'text', found {listed(keys)}."
         twins = [k for k, n in zip(keys, found, strict=True) if n in known and found.count(n) > 1]
         return found, f"{listed(twins)} name one column. Choose with --column." * bool(twins)
 
     def records() -> Iterator[Record]:
-        for line, values, fault, passed_over in _posts(raw, layout):
+        for line, values, fault, passed_over in _posts(raw, reading):
             given = completed(values)
             columns, wrong_keys = names(tuple(given))
             named = dict(zip(columns, given.values(), strict=True))
             record = Record(raw.path, line, Cells(named), given, "", passed_over)
             fault = fault or wrong_keys or _fault(named, single)
-            yield record.rejected(fault, layout.keep_going) if fault else record
+            yield record.rejected(fault, reading.keep_going) if fault else record
 
     if first and not headers:
         Record(raw.path, first[0].line, Cells({})).rejected(first[0].fault or "it is empty.", False)
     if headers:
-        layout.check_named(raw.path, headers)
-    if needs_text and "text" not in layout.given({*map(plain, headers)}):
+        reading.check_named(raw.path, headers)
+    if needs_text and "text" not in reading.given({*map(plain, headers)}):
         _check_text(raw, headers, sample)
     columns, rows = [*dict.fromkeys(headers.values())], OnDisk(records)
     return Table(
@@ -89,22 +89,22 @@ def table_of(raw: RawTable, known: Collection[str], layout: Layout) -> Table:
         raw.edition,
         headers,
         raw.is_all_text,
-        layout.keep_going,
+        reading.keep_going,
         raw.medium,
     )
 
 
-def _posts(raw: RawTable, layout: Layout) -> Iterator[RawRow]:
-    if not layout.exports or (raw.headers and ENVELOPES.isdisjoint(raw.headers)):
+def _posts(raw: RawTable, reading: ReadOptions) -> Iterator[RawRow]:
+    if not reading.exports or (raw.headers and ENVELOPES.isdisjoint(raw.headers)):
         return raw.rows()
-    text = layout.columns.get("text") or layout.usual.get("text", "")
+    text = reading.columns.get("text") or reading.usual.get("text", "")
     return (row._replace(values=post) for row in raw.rows() for post in posts_in(row.values, text))
 
 
-def _completion(sample: Sequence[Values], layout: Layout) -> Callable[[Values], Values]:
+def _completion(sample: Sequence[Values], reading: ReadOptions) -> Callable[[Values], Values]:
     """What adds the columns that an export, or a dotted path, has deeper down."""
-    export = export_reader(sample) if layout.exports else None
-    named = (*layout.columns.values(), *layout.usual.values(), *layout.where)
+    export = export_reader(sample) if reading.exports else None
+    named = (*reading.columns.values(), *reading.usual.values(), *reading.where)
     paths = [name for name in named if "." in name]
 
     def completed(values: Values) -> Values:

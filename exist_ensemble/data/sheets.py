@@ -11,7 +11,7 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.grid import MAX_TITLE_LINES, Lines, positions, table_under
 from exist_ensemble.data.rows import RawTable
 from exist_ensemble.errors import ExistError, first_line, listed
@@ -20,21 +20,21 @@ from exist_ensemble.reading import InputFile
 _DIGITS = 15  # that Excel keeps of a number
 
 
-def open_workbook(file: InputFile, known: Collection[str], layout: Layout) -> RawTable:
+def open_workbook(file: InputFile, known: Collection[str], reading: ReadOptions) -> RawTable:
     """The one sheet that has a table of posts or labels."""
     with _workbook(file) as book:
         titles = [sheet.title for sheet in book.worksheets]
     headers = {}
     for title in titles:
         filled = ((n, [*map(as_cell, row)]) for n, row, _ in _lines(file, title) if row)
-        if (top := list(islice(filled, MAX_TITLE_LINES + 1))) and layout.header:
-            headers[title] = max(top, key=lambda row: layout.rank(row[1], known))
+        if (top := list(islice(filled, MAX_TITLE_LINES + 1))) and reading.header:
+            headers[title] = max(top, key=lambda row: reading.rank(row[1], known))
         elif top:
             headers[title] = 0, positions(max(len(row) for _, row in top))
     if not headers:
         return RawTable(file.path, lambda: iter(()))
     wanted = {"text"} & {*known} or {*known}
-    tables = [title for title, (_, row) in headers.items() if layout.rank(row, wanted)[0]]
+    tables = [title for title, (_, row) in headers.items() if reading.rank(row, wanted)[0]]
     if len(tables) > 1:
         raise ExistError(
             f"{file.path} has tables on the sheets {listed(tables)}. Save one of them on its own."
@@ -46,7 +46,7 @@ def open_workbook(file: InputFile, known: Collection[str], layout: Layout) -> Ra
         padding = [None] * len(header)
         return ((n, row + padding, "") for n, row, _ in _lines(file, title) if n > start)
 
-    return table_under(file.path, header, lines, known, layout, is_all_text=False)
+    return table_under(file.path, header, lines, known, reading, is_all_text=False)
 
 
 def _lines(file: InputFile, title: str) -> Lines:

@@ -8,7 +8,7 @@ from typing import Any
 
 from exist_ensemble.data.annotators import judged_by
 from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import AS_FOUND, Layout, plain
+from exist_ensemble.data.columns import AS_FOUND, ReadOptions, plain
 from exist_ensemble.data.delimited import open_delimited
 from exist_ensemble.data.frames import open_in_memory, open_parquet
 from exist_ensemble.data.json_files import open_json
@@ -24,28 +24,32 @@ Source = str | PathLike[str] | Iterable[Any]
 
 
 def open_table(
-    source: Source | InputFile, known: Collection[str], layout: Layout = AS_FOUND
+    source: Source | InputFile, known: Collection[str], reading: ReadOptions = AS_FOUND
 ) -> Table:
     """A table whose rows stay on disk. Its header is the line with most of the `known` columns."""
     if isinstance(source, InputFile):
-        tables = [open_shard(source, known, layout)]
-        return as_one(source.path, tables, known, layout, source.is_arriving)
+        tables = [open_shard(source, known, reading)]
+        return as_one(source.path, tables, known, reading, source.is_arriving)
     if path := path_of(source):
-        tables = [open_shard(InputFile(file), known, layout) for file in files_of(path, warn=True)]
-        return as_one(path, tables, known, layout)
-    raw = open_in_memory(source, known, layout)
-    return as_one(raw.path, [table_of(raw, known, layout)], known, layout)
+        tables = [open_shard(InputFile(file), known, reading) for file in files_of(path, warn=True)]
+        return as_one(path, tables, known, reading)
+    raw = open_in_memory(source, known, reading)
+    return as_one(raw.path, [table_of(raw, known, reading)], known, reading)
 
 
-def open_shard(file: InputFile, known: Collection[str], layout: Layout) -> Table:
+def open_shard(file: InputFile, known: Collection[str], reading: ReadOptions) -> Table:
     """With all its rows, and perhaps with none."""
-    return table_of(_raw(file, known, layout), known, layout)
+    return table_of(_raw(file, known, reading), known, reading)
 
 
 def as_one(
-    name: Path, tables: list[Table], known: Collection[str], layout: Layout, may_grow: bool = False
+    name: Path,
+    tables: list[Table],
+    known: Collection[str],
+    reading: ReadOptions,
+    may_grow: bool = False,
 ) -> Table:
-    """Shards, checked against each other and joined, with the rows that the layout chooses."""
+    """Shards, checked against each other and joined, with the rows that `reading` chooses."""
     tables = [table for table in tables if table.columns and (may_grow or any(table.records))]
     if not tables:
         raise ExistError(f"{name} is empty: expected a header line and at least one row.")
@@ -56,19 +60,19 @@ def as_one(
             "add --no-header."
         )
     table = tables[0] if len(tables) == 1 else _joined(name, tables, known)
-    table = judged_by(table, layout.annotators) if layout.annotators else table
+    table = judged_by(table, reading.annotators) if reading.annotators else table
     if tasks := [name for name in known if name in table.columns and name not in POST_COLUMNS]:
-        table = with_mapped_labels(table, tasks, layout.label_map)
-    if layout.where:
-        table = chosen(table, layout)
+        table = with_mapped_labels(table, tasks, reading.label_map)
+    if reading.where:
+        table = chosen(table, reading)
         if not (may_grow or any(table.records)):
-            said = " and ".join(f"{listed(v)} as its {key}" for key, v in layout.where.items())
+            said = " and ".join(f"{listed(v)} as its {key}" for key, v in reading.where.items())
             raise ExistError(f"No row of {table.path} has {said}. Correct the choice of rows.")
     return table
 
 
-def read_table(source: Source, known: Collection[str], layout: Layout = AS_FOUND) -> Table:
-    table = open_table(source, known, layout)
+def read_table(source: Source, known: Collection[str], reading: ReadOptions = AS_FOUND) -> Table:
+    table = open_table(source, known, reading)
     return replace(table, records=list(table.records))
 
 
@@ -76,14 +80,14 @@ def path_of(source: Source) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | PathLike) else None
 
 
-def _raw(file: InputFile, known: Collection[str], layout: Layout) -> RawTable:
+def _raw(file: InputFile, known: Collection[str], reading: ReadOptions) -> RawTable:
     if file.suffix == ".parquet":
         return open_parquet(file)
     if file.suffix == ".xlsx":
         from exist_ensemble.data.sheets import open_workbook
 
-        return open_workbook(file, known, layout)
-    return open_json(file) or open_delimited(file, known, layout)
+        return open_workbook(file, known, reading)
+    return open_json(file) or open_delimited(file, known, reading)
 
 
 def _joined(path: Path, shards: Sequence[Table], known: Collection[str]) -> Table:
@@ -101,10 +105,10 @@ def _joined(path: Path, shards: Sequence[Table], known: Collection[str]) -> Tabl
     )
 
 
-def chosen(table: Table, layout: Layout) -> Table:
+def chosen(table: Table, reading: ReadOptions) -> Table:
     wanted = [
         ([h for h in table.headers if plain(h) == plain(name)], {*map(plain, values)})
-        for name, values in layout.where.items()
+        for name, values in reading.where.items()
     ]
 
     def is_wanted(record: Record) -> bool:

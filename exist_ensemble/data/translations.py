@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.labelled import Labelled
 from exist_ensemble.data.normalise import normalise
@@ -17,7 +17,7 @@ def with_translations(data: Labelled, recipe: Recipe) -> Labelled:
     # A text that came through unchanged, or as another post, could cross the split.
     taken, languages = {row.wording for row in data.own}, {row.language for row in data.own}
     for file in recipe.extra.translations:
-        table = read_input(file, (), Layout.beside_training(recipe))
+        table = read_input(file, (), ReadOptions.beside_training(recipe))
         table.require("id", " A translation needs the id of its original.")
         posts = posts_of(table)
         if not (matched := [post for post in posts if post.id in numbers]):

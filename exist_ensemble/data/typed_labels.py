@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import label_set, read_labels
 from exist_ensemble.data.records import Record
 from exist_ensemble.data.spellings import with_task_labels
@@ -22,13 +22,13 @@ class TypedRow:
 
 
 def read_typed(
-    path: Path, tasks: Sequence[Task], key: str, layout: Layout, wanted: Task | None = None
+    path: Path, tasks: Sequence[Task], key: str, reading: ReadOptions, wanted: Task | None = None
 ) -> list[TypedRow]:
     """A parent's "no" answers its children, and a child's answer settles an empty parent.
 
     The file needs the `key` column, and the `wanted` task's or else any task's.
     """
-    table = open_table(path, (key, *(task.name for task in tasks)), layout)
+    table = open_table(path, (key, *(task.name for task in tasks)), reading)
     present = [task for task in tasks if task.name in table.columns]
     table.require(key)
     table.require((wanted or (present or tasks)[0]).name)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from exist_ensemble.data.answer_files import is_answer_files, read_answer_files
 from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import Layout, plain
+from exist_ensemble.data.columns import ReadOptions, plain
 from exist_ensemble.data.labels import has_scores, read_scores
 from exist_ensemble.data.posts import plain_id
 from exist_ensemble.data.records import Record, Table
@@ -25,7 +25,7 @@ from exist_ensemble.taxonomies import label_key
 
 Vector = NDArray[np.float64]
 
-_LAYOUT = Layout(exports=False)
+_LAYOUT = ReadOptions(exports=False)
 _ROW_NUMBERS = re.compile(r"_\d+|unnamed: 0|index|__index_level_0__")  # as pandas writes them
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?\s*")
 _UNREAD = (".npy", ".pt", ".pth", ".pkl", ".pickle", ".safetensors")

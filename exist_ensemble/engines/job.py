@@ -26,7 +26,7 @@ from exist_ensemble.submission.table import Columns
 def predict_shards(source: str | None, run: Path, out: str, options: Options) -> Path:
     """`source` and `out` are paths or URIs. Returns the folder's path."""
     manifest, folder = usable_manifest(run), OutputFolder(out)
-    keep_going = options.layout.keep_going
+    keep_going = options.reading.keep_going
     predictor = Predictor(run, manifest, Resources(ProcessGroup()), options.first_pass)
     [*predictor.predict((), options.threshold)]  # refuses wrong options, and loads nothing
     if source is None:
@@ -38,7 +38,9 @@ def predict_shards(source: str | None, run: Path, out: str, options: Options) ->
             f"--out {folder.path} holds the input, which would be lost. Choose another."
         )
     folder.check()
-    reader = Reader(manifest.usual_layout(options.layout), manifest.languages, options.keep_columns)
+    reader = Reader(
+        manifest.usual_reading(options.reading), manifest.languages, options.keep_columns
+    )
     with advising_to_keep_going(), folder.opened(), cluster.connected():
         planned, kept = plan(name, files, reader, manifest.in_state("trained"), cluster.mapped)
         digest = run_digest(run, manifest)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from exist_ensemble.data.cells import Cells
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import Post, in_languages, stream_posts
 from exist_ensemble.data.records import OnDisk, Record, Table
 from exist_ensemble.data.rows import POST_COLUMNS
@@ -55,7 +55,7 @@ class _Survey:
 class Reader:
     """Its methods run on the workers, a file at a time."""
 
-    layout: Layout
+    reading: ReadOptions
     languages: Sequence[str]
     keep_columns: bool
 
@@ -74,7 +74,7 @@ class Reader:
         ids = np.unique(every := np.frombuffer(hashes, np.uint64))
         if len(ids) < len(every) and not table.keep_going:
             table.count_rows()
-        if has_ids or not self.layout.where:
+        if has_ids or not self.reading.where:
             numbered = 0 if has_ids else int(last)
         else:
             numbered = sum(record.passed_over + 1 for record in whole.records)
@@ -106,8 +106,8 @@ class Reader:
 
     def _opened(self, file: StoredFile) -> tuple[Table, Table]:
         """With all its rows, and with those to answer."""
-        whole = open_shard(file, POST_COLUMNS, self.layout)
-        table = chosen(whole, self.layout) if self.layout.where else whole
+        whole = open_shard(file, POST_COLUMNS, self.reading)
+        table = chosen(whole, self.reading) if self.reading.where else whole
         return whole, in_languages(table, self.languages)
 
 
@@ -116,7 +116,7 @@ def plan(
 ) -> tuple[list[PlannedFile], list[KeptColumn]]:
     """The files that have rows to answer, and the columns to keep."""
     surveys: list[_Survey] = [*mapped(reader.survey, files)]
-    table = as_one(name, [each.outline for each in surveys], POST_COLUMNS, reader.layout)
+    table = as_one(name, [each.outline for each in surveys], POST_COLUMNS, reader.reading)
     table.require("text")
     repeated, planned, rows_before = _repeated_ids(surveys, reader, mapped), [], 0
     for index, survey in enumerate(surveys):
@@ -150,7 +150,7 @@ def _repeated_ids(surveys: list[_Survey], reader: Reader, mapped: Map) -> dict[i
     first, repeated = dict[str, Record](), {}
     for index, uses in zip(asked, mapped(reader.first_uses, [*asked.values()]), strict=True):
         repeated[index] = [first[id_] for id_ in uses if id_ in first]
-        if not reader.layout.keep_going:  # refused in the words of one process
+        if not reader.reading.keep_going:  # refused in the words of one process
             Table(Path(), ["id"], [*repeated[index], *uses.values()]).count_rows()
         first |= {id_: record for id_, record in uses.items() if id_ not in first}
     return repeated

@@ -47,7 +47,7 @@ class Worker:
 
     def __call__(self, shard: Shard) -> Written:
         predictor, options = self._predictor, self.options
-        screening, tally = Screening(predictor.manifest, options.layout.keep_going), Tally()
+        screening, tally = Screening(predictor.manifest, options.reading.keep_going), Tally()
         if not self.out.has(shard.name):  # as it may, if a worker died before it could say so
             posts, rows = screening.screened(shard.posts), len(shard.posts)
             pairs = answered(predictor, posts, options.threshold, options.need, rows, tally=tally)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from exist_ensemble.data.answer_files import is_answer_files
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import posts_of
 from exist_ensemble.errors import ExistError, accessing, expected, listed
 from exist_ensemble.experiments.held_out import held_out_answers
@@ -65,7 +65,7 @@ class Comparison:
 def compare(
     names: Sequence[str],
     golds: Sequence[Path],
-    layout: Layout,
+    reading: ReadOptions,
     tasks: Sequence[str] = (),
     metric: str | None = None,
 ) -> dict[str, Comparison]:
@@ -77,7 +77,7 @@ def compare(
         raise ExistError("Name two runs or more to compare. To score one, use evaluate or report.")
     paths = [READY if name == "ready" else run_folder(name) for name in names]
     if all(saved := [*map(_is_predictions, paths)]):
-        answers, costs = _of_predictions(paths, golds, layout, tasks), [(None, None)] * len(paths)
+        answers, costs = _of_predictions(paths, golds, reading, tasks), [(None, None)] * len(paths)
         return {t: _ranked(names, own, metric, "gold", costs) for t, own in answers.items()}
     runs = [(path, usable_manifest(path)) for path in paths if not _is_predictions(path)]
     if any(saved):
@@ -86,7 +86,7 @@ def compare(
             "predictions with predictions."
         )
     shared = _shared([{t.name: t.labels for t in m.trained} for _, m in runs], tasks)
-    answers = _on_gold(runs, shared, golds, layout) if golds else _on_held_out(runs, shared)
+    answers = _on_gold(runs, shared, golds, reading) if golds else _on_held_out(runs, shared)
     on, spent = "gold" if golds else "held-out", [_costs(*run) for run in runs]
     return {task: _ranked(names, own, metric, on, spent) for task, own in answers.items()}
 
@@ -151,10 +151,10 @@ def _on_gold(
     runs: Sequence[tuple[Path, Manifest]],
     names: Sequence[str],
     golds: Sequence[Path],
-    layout: Layout,
+    reading: ReadOptions,
 ) -> _Answers:
-    layout = reduce(lambda own, run: run[1].usual_layout(own), runs, layout)
-    table, every = read_gold(runs[0][1], golds, layout)
+    reading = reduce(lambda own, run: run[1].usual_reading(own), runs, reading)
+    table, every = read_gold(runs[0][1], golds, reading)
     gold = {t: g for t, g in every.items() if t.name in names and (g.hard.any() or g.soft.any())}
     if not gold:
         raise ExistError(
@@ -173,12 +173,12 @@ def _on_gold(
 
 
 def _of_predictions(
-    paths: Sequence[Path], golds: Sequence[Path], layout: Layout, asked: Sequence[str]
+    paths: Sequence[Path], golds: Sequence[Path], reading: ReadOptions, asked: Sequence[str]
 ) -> _Answers:
     """As `evaluate` reads them, on the posts that all have answered."""
     if len(golds) != 1:
         raise ExistError(f"{paths[0]} is not a run. To compare predictions, give one --gold.")
-    paired = [pair_up(task_tables(path), golds[0], {}, layout) for path in paths]
+    paired = [pair_up(task_tables(path), golds[0], {}, reading) for path in paths]
     labels = [{name: pair.aligned.task.labels for name, pair in own.items()} for own in paired]
     answers = _Answers()
     for name in _shared(labels, asked):

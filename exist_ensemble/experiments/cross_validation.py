@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import Post, posts_of, read_input
@@ -73,7 +73,7 @@ def cross_validate(job: Job, count: int, out: Path | None = None) -> dict[str, d
 def _table(job: Job, plan: Plan) -> Table:
     if plan.data and plan.data.table:
         return plan.data.table
-    table = read_input(job.file, [FINEGRAINED], Layout.of_training(plan.group.recipe))
+    table = read_input(job.file, [FINEGRAINED], ReadOptions.of_training(plan.group.recipe))
     return table.only(lambda record: bool(record.cells[FINEGRAINED].strip()))
 
 

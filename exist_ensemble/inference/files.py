@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import tee
 from pathlib import Path
 
-from exist_ensemble.data.columns import AS_FOUND, Layout
+from exist_ensemble.data.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.posts import (
     SAMPLE_NOTICE,
     Post,
@@ -41,7 +41,7 @@ KEEP_GOING_ADVICE = " To leave such rows unanswered, add --keep-going."
 @dataclass(frozen=True)
 class Options:
     threshold: float | None = None
-    layout: Layout = AS_FOUND
+    reading: ReadOptions = AS_FOUND
     labels_only: bool = False
     keep_columns: bool = False
     edition: int | None = None
@@ -63,14 +63,14 @@ def predict_file(
     if file is None:
         log.warning(SAMPLE_NOTICE)
         file = sample_test(manifest.in_state("trained"))
-    if team is not None and options.layout.keep_going:
+    if team is not None and options.reading.keep_going:
         raise ExistError("A submission answers every post, so --team takes no --keep-going.")
     with advising_to_keep_going() if team is None else nullcontext():
         return _predict(file, run, manifest, out, team, options)
 
 
 def open_posts(source: Path | InputFile, manifest: Manifest, options: Options) -> Table:
-    table = open_input(source, (), manifest.usual_layout(options.layout))
+    table = open_input(source, (), manifest.usual_reading(options.reading))
     return in_languages(table, manifest.languages)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from exist_ensemble.data.answer_files import is_answer_files, with_golds
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import has_scores, read_label_sets
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.data.records import Table
@@ -24,7 +24,7 @@ from exist_ensemble.taxonomies import TAXONOMIES, taxonomy_of
 
 
 def read_gold(
-    manifest: Manifest, golds: Sequence[Path], layout: Layout
+    manifest: Manifest, golds: Sequence[Path], reading: ReadOptions
 ) -> tuple[Table, dict[Task, Labels]]:
     """The first of `golds` holds the posts, and any others their labels."""
     if golds[0].is_dir() and is_answer_files(golds[0]):
@@ -32,8 +32,8 @@ def read_gold(
             f"{golds[0]} has no posts to predict. Give them first: --gold POSTS --gold {golds[0]}."
         )
     names = manifest.in_state("trained")
-    table = read_input(golds[0], names, manifest.usual_layout(layout))
-    table = with_golds(table, golds[1:], layout) if golds[1:] else table
+    table = read_input(golds[0], names, manifest.usual_reading(reading))
+    table = with_golds(table, golds[1:], reading) if golds[1:] else table
     table = with_task_labels(table.only(partial(is_annotated, tasks=names)), manifest.trained)
     tasks = [t for t in manifest.trained if t.name in table.columns or has_scores(table, t.name)]
     return table, {t: gold_labels(table, t, manifest.groups[group_of(t.name)]) for t in tasks}

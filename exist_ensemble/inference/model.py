@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
 from exist_ensemble.data.table import Source
@@ -71,8 +71,8 @@ class Model:
             return []
         ids: list[str] = []
         if not isinstance(texts, list) or isinstance(texts[0], Mapping):
-            layout = self._predictor.manifest.usual_layout(Layout(columns or {}))
-            rows = [record.cells for record in read_input(texts, (), layout).records]
+            reading = self._predictor.manifest.usual_reading(ReadOptions(columns or {}))
+            rows = [record.cells for record in read_input(texts, (), reading).records]
             texts, ids = [row["text"] for row in rows], [row["id"].strip() for row in rows]
             languages = [row.get("language") for row in rows] if languages is None else languages
         if languages is None or isinstance(languages, str):

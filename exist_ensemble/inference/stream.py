@@ -25,7 +25,7 @@ def predict_stream(source: BufferedIOBase, out: IO[bytes], run: Path, options: O
     """As JSON Lines. Posts that arrive together are predicted together."""
     manifest, waiting = usable_manifest(run), list[Post]()
     predictor = Predictor(run, manifest, Resources(), options.first_pass)
-    screening = Screening(manifest, options.layout.keep_going)
+    screening = Screening(manifest, options.reading.keep_going)
 
     def flush() -> None:
         posts, waiting[:] = waiting[:], []

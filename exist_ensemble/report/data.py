@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exist_ensemble.data.annotators import Annotators, annotators_of
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import Post, posts_of
 from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.ensemble.vote import Probabilities, Rule
@@ -43,10 +43,12 @@ class ReportData:
         return self.manifest.groups[group_of(task.name)].rule(task.name)
 
 
-def report_data(run: Path, manifest: Manifest, golds: Sequence[Path], layout: Layout) -> ReportData:
+def report_data(
+    run: Path, manifest: Manifest, golds: Sequence[Path], reading: ReadOptions
+) -> ReportData:
     """The first of `golds` holds the posts, and any others their labels."""
     names = manifest.in_state("trained")
-    table, truth = read_gold(manifest, golds, layout)
+    table, truth = read_gold(manifest, golds, reading)
     if not (truth := {task: labels for task, labels in truth.items() if labels.hard.any()}):
         raise ExistError(
             f"{table.path} has no hard labels for {listed(names)}; its columns are "

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.files import atomic_write
@@ -41,7 +41,7 @@ Chapters = dict[str, dict[str, list[Block]]]
 """By task and section."""
 
 
-def write_report(run: Path, golds: Sequence[Path], out: Path, layout: Layout) -> list[Path]:
+def write_report(run: Path, golds: Sequence[Path], out: Path, reading: ReadOptions) -> list[Path]:
     manifest, folder = usable_manifest(run), out.with_name(f"{out.stem}-files")
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise ExistError(f"--out should be a file that ends in .html, found {out}.")
@@ -49,7 +49,9 @@ def write_report(run: Path, golds: Sequence[Path], out: Path, layout: Layout) ->
         log.warning(SAMPLE_NOTICE)
     with accessing(out, "write"):
         out.parent.mkdir(parents=True, exist_ok=True)
-    found = report_data(run, manifest, golds or [sample_test(manifest.in_state("trained"))], layout)
+    found = report_data(
+        run, manifest, golds or [sample_test(manifest.in_state("trained"))], reading
+    )
     log.info("Resampling the scores and drawing the figures.")
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box

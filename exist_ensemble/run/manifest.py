@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from exist_ensemble.data.columns import AS_FOUND, Layout
+from exist_ensemble.data.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, accessing, listed
@@ -58,11 +58,11 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
     def language_detector(self) -> str:
         return self.groups[group_of(self.in_state("trained")[0])].recipe.language_detector
 
-    def usual_layout(self, layout: Layout = AS_FOUND) -> Layout:
+    def usual_reading(self, reading: ReadOptions = AS_FOUND) -> ReadOptions:
         """With the headers and the label map that the training files had."""
         for recipe in (group.recipe for group in self.groups.values()):
-            layout = layout.under(recipe.columns, recipe.label_map)
-        return layout
+            reading = reading.under(recipe.columns, recipe.label_map)
+        return reading
 
     def entry(self, member: Member) -> MemberEntry | None:
         return next((entry for entry in self.members if entry.path == member.path), None)

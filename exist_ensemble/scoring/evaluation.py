@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from exist_ensemble.data.answer_files import edition_of
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError
 from exist_ensemble.scoring.bootstrap import Rows, intervals
@@ -47,14 +47,16 @@ def evaluate(
         {name: [v] if isinstance(v, str) else v for name, v in (choice or {}).items()}
         for choice in (where, annotators)
     )
-    layout = Layout(columns or {}, rows, {}, label_map or {}, header, quotes, annotators=group)
-    declared, layout = under_recipe(recipe, layout)
+    reading = ReadOptions(
+        columns or {}, rows, {}, label_map or {}, header, quotes, annotators=group
+    )
+    declared, reading = under_recipe(recipe, reading)
 
     medium = edition_of(gold)[1]  # a submission may have several
 
     def paired(source: Source, number: int | None) -> dict[str, Pair]:
         tables = task_tables(source, declared, run_number=number, medium=medium)
-        return pair_up(tables, gold, declared, layout)
+        return pair_up(tables, gold, declared, reading)
 
     ours = paired(predictions, run_number)
     scores = {name: _scores(pair, breakdown) for name, pair in ours.items()}

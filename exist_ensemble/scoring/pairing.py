@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from exist_ensemble.data.answer_files import check_no_group, is_answer_files, read_answer_files
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import (
     has_scores,
     label_set,
@@ -37,7 +37,7 @@ from exist_ensemble.scoring.inferred import (
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, Task
 from exist_ensemble.taxonomies import labels_of
 
-ANSWERS = Layout(exports=False)
+ANSWERS = ReadOptions(exports=False)
 """For reading what `predict` wrote."""
 
 _USUAL = (*LATER_TASKS, FINEGRAINED)
@@ -59,34 +59,36 @@ class Pair:
         }
 
 
-def under_recipe(recipe: str | Path | None, layout: Layout) -> tuple[Mapping[str, Task], Layout]:
-    """The tasks that a recipe declares, and the gold's layout with its headers and label map."""
+def under_recipe(
+    recipe: str | Path | None, reading: ReadOptions
+) -> tuple[Mapping[str, Task], ReadOptions]:
+    """The tasks that a recipe declares, and how to read the gold, with its headers and labels."""
     if not recipe:
-        return {}, layout
+        return {}, reading
     loaded = load_recipe(recipe)
     declared = {} if loaded.has_2021_tasks else loaded.definitions
-    return declared, layout.under(loaded.columns, loaded.label_map)
+    return declared, reading.under(loaded.columns, loaded.label_map)
 
 
 def task_tables(
     source: Source,
     more: Collection[str] = (),
-    layout: Layout = ANSWERS,
+    reading: ReadOptions = ANSWERS,
     ids: Collection[str] | None = None,
     run_number: int | None = None,
     medium: str = "",
 ) -> Mapping[str, Table]:
     """The table that holds each task's labels: EXIST's, those with scores, and `more`."""
     if (path := path_of(source)) and is_answer_files(path):
-        check_no_group(path, layout)
+        check_no_group(path, reading)
         return read_answer_files(path, ids, run_number, medium)
     if isinstance(source, list | tuple) and source and isinstance(source[0], Prediction):
         source = [*map(_as_row, source)]
-    table = read_table(source, ("id", "language", *_USUAL, *more), layout)
+    table = read_table(source, ("id", "language", *_USUAL, *more), reading)
     scored = (column.partition("_scores")[0] for column in table.columns if "_scores" in column)
     names = dict.fromkeys([*more, *_USUAL, *scored])
     found = [name for name in names if name in table.columns or has_scores(table, name)]
-    if not (found := found or unscored_tasks(table) * (layout == ANSWERS)):
+    if not (found := found or unscored_tasks(table) * (reading == ANSWERS)):
         raise ExistError(
             f"{table.path} has no 'task1' column, and no 'task2' or 'labels' either; its columns "
             f"are {listed(table.columns)}. Give a file with labels, or for tasks of your own, "
@@ -96,7 +98,7 @@ def task_tables(
 
 
 def pair_up(
-    predicted: Mapping[str, Table], gold: Source, declared: Mapping[str, Task], layout: Layout
+    predicted: Mapping[str, Table], gold: Source, declared: Mapping[str, Task], reading: ReadOptions
 ) -> dict[str, Pair]:
     """For each task that both sides label."""
     first = next(iter(predicted.values()))
@@ -106,7 +108,7 @@ def pair_up(
         predicted = dict.fromkeys(predicted, first)
     if not (ids := {*first.ids()}):
         raise ExistError(f"{first.path} has no answers to score.")
-    truth = task_tables(gold, [*predicted], layout, ids)
+    truth = task_tables(gold, [*predicted], reading, ids)
     has_edition = any(table.edition for table in truth.values())
     is_later = has_edition or all(map(has_later_labels, predicted.values()))
     tasks = {
@@ -132,7 +134,7 @@ def pair_up(
             task = tasks[name]
             right, said = labels_in(known, task), labels_in(given, task)
         # The organisers' gold files leave some posts out, and so does a choice of rows.
-        is_chosen = bool(layout.where or layout.annotators)
+        is_chosen = bool(reading.where or reading.annotators)
         rows = _matched(known, given, bool(known.edition) or is_chosen, unanswered)
         left_out = [] if is_chosen else sorted({*range(len(said.hard))} - {*rows.values()})
         records = list(known.records)

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import Post, stream_posts
 from exist_ensemble.data.records import OnDisk, Record
 from exist_ensemble.errors import ExistError, listed
@@ -53,8 +53,8 @@ class Upload:
         self, name: str, content: bytes, column: str, manifest: Manifest, limits: Limits
     ) -> None:
         _check(name, content, limits)
-        layout = Layout({"text": column} if column.strip() else {}, keep_going=True)
-        self._manifest, self._options = manifest, Options(layout=layout, keep_columns=True)
+        reading = ReadOptions({"text": column} if column.strip() else {}, keep_going=True)
+        self._manifest, self._options = manifest, Options(reading=reading, keep_columns=True)
         self._done, self._is_abandoned = 0, False
 
         def records() -> Iterator[Record]:

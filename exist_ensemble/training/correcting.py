@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.ensemble.head import Floats
@@ -33,7 +33,7 @@ from exist_ensemble.training.change import Change, change_of, log_change
 from exist_ensemble.training.corrections_file import Corrections, read_corrections
 
 
-def correct_run(file: Path, source: Path, out: Path, layout: Layout) -> dict[str, Change]:
+def correct_run(file: Path, source: Path, out: Path, reading: ReadOptions) -> dict[str, Change]:
     """Returns each corrected task's change, on corrections that were held out in turn."""
     manifest = usable_manifest(source)
     for name in (name for group in manifest.groups.values() for name in group.recipe.keyed):
@@ -44,7 +44,7 @@ def correct_run(file: Path, source: Path, out: Path, layout: Layout) -> dict[str
     with accessing(out, "write"):
         if out.exists() and any(out.iterdir()):
             raise ExistError(f"{out} is not empty. Train into a new folder, or delete that one.")
-    corrections = read_corrections(file, source, manifest, layout)
+    corrections = read_corrections(file, source, manifest, reading)
     changes: dict[str, Change] = {}
     groups, entries = {}, []
     with atomic_write(out) as draft:
@@ -94,12 +94,12 @@ def member_features(
 def _features(runtime: Runtime, member: Member, texts: Sequence[str]) -> Features:
     inputs, outputs, order = runtime.tokenise(texts)[0], [], []
     with progress_bar() as bar:
-        reading = bar.add_task(member.path, total=len(texts))
+        progress = bar.add_task(member.path, total=len(texts))
         for rows in inference_batches(inputs, runtime.batch_tokens):
             batch = runtime.batch([inputs[row] for row in rows])
             outputs.append(runtime.outputs(batch, member, np.arange(len(rows))))
             order += rows
-            bar.advance(reading, len(rows))
+            bar.advance(progress, len(rows))
     back = np.argsort(order)
     logits, states = np.concatenate([own for own, _ in outputs]), [own for _, own in outputs]
     known = [each for each in states if each is not None]

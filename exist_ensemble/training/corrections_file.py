@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import numbered
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.normalise import wording
@@ -46,8 +46,10 @@ class Corrections:
         return sets[:, task.first_class :].astype(np.float64)
 
 
-def read_corrections(file: Path, run: Path, manifest: Manifest, layout: Layout) -> Corrections:
-    every = read_typed(file, manifest.trained, "text", manifest.usual_layout(layout))
+def read_corrections(
+    file: Path, run: Path, manifest: Manifest, reading: ReadOptions
+) -> Corrections:
+    every = read_typed(file, manifest.trained, "text", manifest.usual_reading(reading))
     rows = [row for row in every if row.labels]
     if len(rows) > _MOST:
         raise ExistError(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from exist_ensemble.cache import cache_path
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labelled import Labelled, Row, wordings_in
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise, wording
@@ -34,7 +34,7 @@ def distil(
     recipe: str,
     overrides: Mapping[str, object],
     without: Sequence[Path],
-    layout: Layout,
+    reading: ReadOptions,
     overwrite: bool,
 ) -> Path:
     """Any labels in `files` are ignored. Texts that are also in `without` are left out."""
@@ -47,7 +47,7 @@ def distil(
     if out.resolve() == teacher.resolve():
         raise ExistError(f"--out {out} is the teacher's folder. Choose another.")
     student = _student(recipe, overrides, manifest)
-    posts = _posts(files, without, manifest.usual_layout(layout), manifest)
+    posts = _posts(files, without, manifest.usual_reading(reading), manifest)
     for spec in {m.spec for m in build_members(student, student.definitions, student.languages)}:
         kind_of(spec, student).check()  # before the teacher's hours of work
     log.info(f"Asking {teacher} about {len(posts):,} texts.")
@@ -92,13 +92,13 @@ def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) ->
 
 
 def _posts(
-    files: Sequence[Path], without: Sequence[Path], layout: Layout, teacher: Manifest
+    files: Sequence[Path], without: Sequence[Path], reading: ReadOptions, teacher: Manifest
 ) -> list[Post]:
     if not without:
         log.warning("No --without names a test file, so the student may learn test texts.")
     tested, leaks = wordings_in(without), 0
     distinct: dict[str, Post] = {}
-    for post in (post for file in files for post in posts_of(read_input(file, (), layout))):
+    for post in (post for file in files for post in posts_of(read_input(file, (), reading))):
         check_language(post.language, teacher.languages, post.origin)
         if (key := wording(post.text)) in tested:
             leaks += 1

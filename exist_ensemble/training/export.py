@@ -23,7 +23,7 @@ _LEAST_AGREEMENT = 0.95
 def export(run: Path, out: Path, file: Path | None) -> dict[str, dict[str, float]]:
     """Returns each task's agreement with the source, on `file` or else the bundled sample."""
     source = usable_manifest(run)
-    trained, layout = source.in_state("trained"), source.usual_layout()
+    trained, reading = source.in_state("trained"), source.usual_reading()
     members = source.members_of(trained)
     kinds = {m: kind_of(m.spec, source.groups[group_of(m.serves[0])].recipe) for m in members}
     if any(group.exported for group in source.groups.values()):
@@ -33,7 +33,7 @@ def export(run: Path, out: Path, file: Path | None) -> dict[str, dict[str, float
     with accessing(out, "write"):
         if out.exists() and any(out.iterdir()):
             raise ExistError(f"{out} is not empty. Export into a new folder, or delete that one.")
-    posts = posts_of(read_input(file or sample_test(trained), (), layout))
+    posts = posts_of(read_input(file or sample_test(trained), (), reading))
     if not file:
         log.info("Checking agreement on the bundled sample. Name a FILE to check it on your posts.")
         posts = [Post(post.id, post.text, "", post.origin) for post in posts]

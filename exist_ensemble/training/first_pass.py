@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 from exist_ensemble.cache import cache_path
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.posts import Post, posts_of, read_input
 from exist_ensemble.errors import ExistError
@@ -34,13 +34,13 @@ _PENALTY = 5
 
 
 def fit_first_pass(
-    run: Path, files: Sequence[Path], recall: float, layout: Layout
+    run: Path, files: Sequence[Path], recall: float, reading: ReadOptions
 ) -> dict[str, dict[str, float]]:
     """Returns, for each file's posts when held out, the shares settled and still flagged."""
     if not 0.5 <= recall < 1:
         raise ExistError(f"Expected a recall from 0.5 to below 1, such as 0.99; found {recall}.")
     manifest = usable_manifest(run)
-    task, sources = _gate(run, manifest), _distinct(files, manifest.usual_layout(layout))
+    task, sources = _gate(run, manifest), _distinct(files, manifest.usual_reading(reading))
     texts = readable([post.text for post, _ in sources])
     posts, origins = [sources[n][0] for n in texts], np.array([sources[n][1] for n in texts])
     with locked(run, f"A training is writing to {run}. Wait for it to end."):
@@ -90,11 +90,11 @@ def _gate(run: Path, manifest: Manifest) -> Task:
     return first
 
 
-def _distinct(files: Sequence[Path], layout: Layout) -> list[tuple[Post, str]]:
+def _distinct(files: Sequence[Path], reading: ReadOptions) -> list[tuple[Post, str]]:
     """Each post with its file. A copy in another fold would make the cut look safer than it is."""
     found: dict[str, tuple[Post, str]] = {}
     for file in files:
-        for post in posts_of(read_input(file, (), layout)):
+        for post in posts_of(read_input(file, (), reading)):
             found.setdefault(wording(post.text), (post, str(file)))
     return list(found.values())
 

@@ -1,15 +1,15 @@
 import json
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import open_input, posts_of
 
 
-def posts_in(source, **layout):
-    return posts_of(open_input(source, (), Layout(**layout)))
+def posts_in(source, **reading):
+    return posts_of(open_input(source, (), ReadOptions(**reading)))
 
 
-def read(source, **layout):
-    return [(post.id, post.text) for post in posts_in(source, **layout)]
+def read(source, **reading):
+    return [(post.id, post.text) for post in posts_in(source, **reading)]
 
 
 def as_lines(*objects):

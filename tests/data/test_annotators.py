@@ -1,7 +1,7 @@
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import read_labels, read_scores
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.tasks import tasks_on
@@ -25,7 +25,7 @@ def item(key, task2, **more):
 
 def read(tmp_path, *items, **group):
     content = {str(n): {"id_EXIST": str(n), **each} for n, each in enumerate(items, start=1)}
-    return read_input(write_json(tmp_path / "a.json", content), (), Layout(annotators=group))
+    return read_input(write_json(tmp_path / "a.json", content), (), ReadOptions(annotators=group))
 
 
 def golds(table, read=read_labels):
@@ -102,4 +102,4 @@ def test_a_group_that_cannot_be_chosen(tmp_path, second, group, message):
 
 def test_a_file_without_answers_has_no_groups(train_file):
     with pytest.raises(ExistError, match="does not have each annotator's answers"):
-        read_input(train_file, (), Layout(annotators={"gender": ["F"]}))
+        read_input(train_file, (), ReadOptions(annotators={"gender": ["F"]}))

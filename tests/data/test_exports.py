@@ -5,7 +5,7 @@ import json
 import pytest
 
 from exist_ensemble import ExistError, evaluate
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import read_input
 from tests.data.reading import as_lines, posts_in, read
 
@@ -91,8 +91,10 @@ def test_a_row_with_its_own_text_is_not_a_page():
     assert read([{"Text": "mine", "data": [{"text": "a"}, {"text": "b"}]}]) == [("1", "mine")]
 
 
-def labels(source, task="topic", **layout):
-    return [record.cells[task] for record in read_input(source, [task], Layout(**layout)).records]
+def labels(source, task="topic", **reading):
+    return [
+        record.cells[task] for record in read_input(source, [task], ReadOptions(**reading)).records
+    ]
 
 
 def annotated(number, *choices, **more):

@@ -1,17 +1,17 @@
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import check_hierarchy, read_labels
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.tasks import LATER_TASKS, TASKS, Parent, Refinement, Task
 
 
-def labels(tasks, rows, **layout):
+def labels(tasks, rows, **reading):
     names = [task.name for task in tasks]
     rows = [{"text": "a", **dict(zip(names, row, strict=True))} for row in rows]
-    table = with_task_labels(read_input(rows, names, Layout(**layout)), tasks)
+    table = with_task_labels(read_input(rows, names, ReadOptions(**reading)), tasks)
     for task in tasks:
         check_hierarchy(table, task)
     return list(zip(*(read_labels(table, task) for task in tasks), strict=True))

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from exist_ensemble import ExistError, evaluate, load, train
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.training.correcting import correct_run
 from tests.conftest import contents
@@ -86,7 +86,7 @@ def test_what_it_cannot_do_is_refused_at_once(trained, tmp_path):
         trained(more={"members.clip.backbone": "tf-idf"})
     assert not (tmp_path / "run").exists()
     with pytest.raises(ExistError, match="reads numbers by id"):
-        correct_run(tmp_path / "test.json", trained(), tmp_path / "new", Layout())
+        correct_run(tmp_path / "test.json", trained(), tmp_path / "new", ReadOptions())
 
 
 @pytest.mark.parametrize("tasks", [{}, {"tasks.task3": None, "edition": 2025}])

@@ -6,7 +6,7 @@ from html import unescape
 import pytest
 
 from exist_ensemble import evaluate
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.report import behaviour
@@ -43,7 +43,7 @@ def gold(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(run, gold):
-    return write_report(run, [gold], gold.with_name("report.html"), Layout())[0]
+    return write_report(run, [gold], gold.with_name("report.html"), ReadOptions())[0]
 
 
 def table(page, name):
@@ -79,7 +79,7 @@ def test_posts_stay_text_behind_a_warning_and_out_of_the_files(page):
 
 
 def test_a_multi_label_task_has_its_own_figures(later_run, tweets, tmp_path):
-    page, files = write_report(later_run, [tweets], tmp_path / "report.html", Layout())
+    page, files = write_report(later_run, [tweets], tmp_path / "report.html", ReadOptions())
     assert table(page, "task3-scores")["2 labels"][0] == "40"
     assert {"task3-co-occurrence.pdf", "task3-f1-by-frequency.pdf"} <= {
         p.name for p in files.iterdir()
@@ -93,7 +93,7 @@ def test_a_post_that_the_hard_gold_drops_has_no_number_of_labels(later_run, tmp_
     for task, answer in enumerate(("YES", "DIRECT", ["OBJECTIFICATION"]), start=1):
         harmless[0][f"labels_task{task}"][:3] = [answer] * 3
     gold = write_json(tmp_path / "EXIST2024.json", tweets)
-    page, _ = write_report(later_run, [gold], tmp_path / "report.html", Layout())
+    page, _ = write_report(later_run, [gold], tmp_path / "report.html", ReadOptions())
     posts, *_, icm, icm_soft = table(page, "task3-scores")["No labels"]
     assert (posts, icm, icm_soft) == (str(len(harmless) - 1), "", "")
 
@@ -103,7 +103,7 @@ def test_the_2021_test_set_brings_the_published_scores(run, gold, tmp_path, monk
         "exist_ensemble.report.scores._TEST_IDS_2021", {f"{n:06}" for n in range(1, 101)}
     )
     monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section})
-    page, _ = write_report(run, [gold], tmp_path / "report.html", Layout())
+    page, _ = write_report(run, [gold], tmp_path / "report.html", ReadOptions())
     assert table(page, "task2-scores")["AI-UPV, the winner, as published"][1:] == ["", "0.579"]
 
 
@@ -112,7 +112,7 @@ def test_agreement_with_each_group_of_annotators(later_run, tmp_path, monkeypatc
     traits = {"gender_annotators": [*"FFFMMM"], "countries_annotators": ["Peru"] * 6}
     tweets = {id_: each | traits for id_, each in annotated_tweets(20).items()}
     gold = write_json(tmp_path / "EXIST2024.json", tweets)
-    page, _ = write_report(later_run, [gold], tmp_path / "report.html", Layout())
+    page, _ = write_report(later_run, [gold], tmp_path / "report.html", ReadOptions())
     shown = {k: [c.split(" (")[0] for c in v] for k, v in table(page, "task1-annotators").items()}
     # Half of the posts are sexist, and on those the last man alone says NO.
     assert shown == {

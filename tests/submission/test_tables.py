@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from openpyxl import load_workbook
 
 from exist_ensemble import ExistError, Prediction, evaluate
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import open_input, posts_of
 from exist_ensemble.submission.kept import kept_columns
 from exist_ensemble.submission.table import TYPED, Columns, write_table
@@ -28,7 +28,7 @@ def answer(task, label=-1):
 
 def answered(source, path, task=SEXIST, scores=True, keep=True):
     """Every sound row gets the task's last label."""
-    table = open_input(source, (), Layout(keep_going=True))
+    table = open_input(source, (), ReadOptions(keep_going=True))
     kept = kept_columns(table, [task.name], path.suffix in TYPED) if keep else ()
     pairs = ((post, None if post.fault else answer(task)) for post in posts_of(table))
     return write_table(path, Columns([task], scores, True, kept), pairs, path.parent)[0]
@@ -45,7 +45,7 @@ def answered(source, path, task=SEXIST, scores=True, keep=True):
 )
 def test_any_kept_texts_come_back_as_they_were(tmp_path_factory, texts, suffix):
     path = answered(texts, tmp_path_factory.mktemp("any") / f"a{suffix}")
-    back = posts_of(open_input(path, (), Layout({"text": "text"})))
+    back = posts_of(open_input(path, (), ReadOptions({"text": "text"})))
     assert [post.text for post in back] == texts
     if suffix == ".xlsx":
         assert all(cell.data_type != "f" for row in load_workbook(path).active for cell in row)

@@ -8,7 +8,7 @@ import pytest
 
 import exist_ensemble
 from exist_ensemble import ExistError, load
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.ensemble.head import Head
 from exist_ensemble.ensemble.vote import Rule, calibrated
 from exist_ensemble.inference.model import usable_manifest
@@ -67,11 +67,11 @@ def test_yes_or_no_corrections_teach_a_run_and_its_categories_survive(
 
 
 def test_a_second_round_teaches_a_category_and_keeps_the_first(counted, corrections, tmp_path):
-    correct_run(corrections, counted(), tmp_path / "first", Layout())
+    correct_run(corrections, counted(), tmp_path / "first", ReadOptions())
     rows = [[text, "sexual-violence"] for text, _, label in slang_rows(60, 2) if label == "yes"]
     rows += [[text, task2] for *_, text, _, task2 in keyword_rows(20, seed=6)]
     file = write_rows(tmp_path / "more.csv", rows, ["text", "task2"])
-    changes = correct_run(file, tmp_path / "first", tmp_path / "second", Layout())
+    changes = correct_run(file, tmp_path / "first", tmp_path / "second", ReadOptions())
     assert changes["task2"].gain["accuracy"]["low"] > 0
     assert accuracy(tmp_path / "second") > 0.95
     [answer] = load(tmp_path / "second").predict(f"this morning {SLANG}", languages="en")
@@ -116,8 +116,8 @@ def test_bad_corrections_leave_no_run(command, counted, tmp_path, rows, options,
 
 def test_no_run_is_overwritten(counted, corrections, tmp_path):
     with pytest.raises(ExistError, match="is not empty"):
-        correct_run(corrections, source := counted(), source, Layout())
-    correct_run(corrections, source, tmp_path / "new", Layout())
+        correct_run(corrections, source := counted(), source, ReadOptions())
+    correct_run(corrections, source, tmp_path / "new", ReadOptions())
     with pytest.raises(ExistError, match="differs in"):
         counted(run=tmp_path / "new")
 
@@ -131,7 +131,7 @@ def test_an_encoder_is_corrected_alike_before_and_after_export(
         "training: {num_train_epochs: 3, learning_rate: 0.01}"
     )
     source = exist_ensemble.train(english_file, recipe=recipe, run=tmp_path / "source")
-    english = Layout(where={"language": ["en"]})
+    english = ReadOptions(where={"language": ["en"]})
     correct_run(corrections, source, tmp_path / "new", english)
     agreement = export(tmp_path / "new", tmp_path / "exported", english_file)
     assert agreement["task1"]["same_labels"] > 0.97
@@ -172,7 +172,7 @@ def test_a_released_run_of_any_kind_is_corrected(name, tmp_path):
     task = usable_manifest(source).trained[-1]
     rows = [[text, task.classes[label == "yes"]] for text, _, label in slang_rows(100, 0)]
     file = write_rows(tmp_path / "c.csv", rows, ["text", task.name])
-    correct_run(file, source, tmp_path / "new", Layout())
+    correct_run(file, source, tmp_path / "new", ReadOptions())
     texts = ["they walked through town", f"they walked through town {SLANG}"]
     answers = load(tmp_path / "new").predict(texts, languages="en")
     scores = [answer.scores[task.name] for answer in answers]

@@ -45,11 +45,11 @@ def test_options_describe_a_file_for_training_and_for_scoring(counted, command, 
         file, (rows := [[row["text"], codes[row["task1"]]] for row in english()])[1:], rows[0]
     )
     run, recipe = tmp_path / "run", counted().with_name("recipe.yaml")
-    layout = ["--no-header", "--column=text=1"]
-    labelled = [*layout, "--column=task1=2", "--label=task1.hateful=sexist"]
+    reading = ["--no-header", "--column=text=1"]
+    labelled = [*reading, "--column=task1=2", "--label=task1.hateful=sexist"]
     command("train", file, "--run", run, "--recipe", recipe, "--set=tasks.task2=null", *labelled)
     assert learned() == 120
-    command("predict", file, "--run", run, "--out", out := tmp_path / "a.csv", *layout)
+    command("predict", file, "--run", run, "--out", out := tmp_path / "a.csv", *reading)
     _, scores, _ = command("evaluate", out, "--gold", file, "--json", *labelled)
     assert json.loads(scores)["task1"]["accuracy"] == 1
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from exist_ensemble.data.columns import Layout
+from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import label_names, read_label_sets, spelled
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
@@ -52,12 +52,14 @@ def read_finegrained(sources: Sources, recipe: Recipe) -> Corpus:
         sources.require("unlabelled", "adaptation, topic_p, cl_pred and s_det")
     if settings.s_det:
         sources.require("negatives", "s_det")
-    table = read_input(sources.labelled, [FINEGRAINED, SEXIST.task], Layout.of_training(recipe))
+    table = read_input(
+        sources.labelled, [FINEGRAINED, SEXIST.task], ReadOptions.of_training(recipe)
+    )
     taxonomy = _taxonomy(settings.labels, table)
     posts = _labelled(table, taxonomy, recipe)
     if sources.validation:
         extra = _labelled(
-            read_input(sources.validation, [FINEGRAINED], Layout.beside_training(recipe)),
+            read_input(sources.validation, [FINEGRAINED], ReadOptions.beside_training(recipe)),
             taxonomy,
             recipe,
         )
