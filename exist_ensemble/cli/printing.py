@@ -13,11 +13,15 @@ _MOST_COLUMNS = 6  # that fit in 80
 
 
 def readable(prediction: Prediction) -> str:
+    if prediction.unanswered:
+        return f"unanswered: {prediction.unanswered}"
     lines = [f"language: {prediction.language}"]
     for task, answer in prediction.labels.items():
         scores = prediction.scores[task]
         shown = [f"{label} (probability {scores[label]:.2f})" for label in named(answer)]
-        lines += [f"{task}: {each}" for each in shown or ["none"]]
+        lines += [
+            f"{task}: {each}" for each in shown or ["unanswered" if answer is None else "none"]
+        ]
     return "\n".join(lines)
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.posts import Post
+from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Detailed, Predictor, Resources
+from exist_ensemble.inference.predictor import AnswerOptions, Detailed, Predictor
 from exist_ensemble.prediction import Prediction, named
 
 MAX_WORDS = 300
@@ -37,7 +38,9 @@ def explain(run: Path, texts: Sequence[str], threshold: float | None) -> list[Ex
     for text in texts:
         language = detect_language(text, manifest.languages, manifest.language_detector)
         posts += [Post("", each, language, "--text") for each in (text, *without_each_word(text))]
-    found = iter(Predictor(run, manifest, Resources()).in_detail(posts, threshold))
+    found = iter(
+        Predictor(run, manifest).in_detail(posts, AnswerOptions(threshold, Need.EVERYTHING, True))
+    )
     return [_explanation(t, next(found), [next(found) for _ in t.split()]) for t in texts]
 
 

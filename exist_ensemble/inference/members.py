@@ -1,6 +1,6 @@
 """Run the members that answer for one language, whatever their kinds."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -12,43 +12,38 @@ from typing import Any
 
 import numpy as np
 
+from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.early_exit import EarlyExit, Need
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.ensemble.vote import Indices, Rule
+from exist_ensemble.ensemble.vote import Answer, Indices, Probabilities, Rule, decide
 from exist_ensemble.errors import ExistError, is_out_of_memory, listed
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.batches import inference_batches
 from exist_ensemble.models.kind import Kind, Runtime
-from exist_ensemble.progress import log
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.member_files import damaged, opening
-from exist_ensemble.tasks import FINEGRAINED, Task
+from exist_ensemble.tasks import Task
 
 # Loading changes transformers' globals, and a torch batch has the device or every core to itself.
 _ONE_AT_A_TIME = Lock()
 
 
 @dataclass(frozen=True)
-class Call:
-    """One call's options, and what it finds on its way."""
+class GroupAnswer:
+    """For one post, from one group's members."""
 
-    rules: Mapping[Task, Rule]
-    need: Need
-    truncated: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """How many texts were cut short, by the members' name and their limit."""
-    batch_tokens: dict[Runtime, int] = field(default_factory=dict)
-    """Where memory ran out at the usual number."""
-    left_out: set[str] = field(default_factory=set)
-    """The keyed members, if there were posts without ids."""
+    answers: Mapping[str, Answer]
+    by_member: Mapping[Member, Probabilities] = field(default_factory=dict)
+    span: tuple[int, int] | None = None
+    notes: Sequence[str] = ()
 
 
 class GroupMembers:
     """The members of one group's trained tasks. Each is loaded when a language first needs it."""
 
-    def __init__(
-        self, run: Path, manifest: Manifest, name: str, threads: int, isolated: bool = False
-    ) -> None:
-        self._run, self._manifest, self._threads, self._isolated = run, manifest, threads, isolated
+    def __init__(self, run: Path, manifest: Manifest, name: str, threads: int) -> None:
+        self._run, self._manifest, self._threads = run, manifest, threads
         self.group = manifest.groups[name]
         self.tasks = [task for task in manifest.trained if task.name in self.group.recipe.tasks]
         self._members = manifest.members_of([task.name for task in self.tasks])
@@ -57,39 +52,62 @@ class GroupMembers:
         self._runtimes: dict[Hashable, Runtime] = {}
         self._loaded: dict[Member, Runtime] = {}
 
-    def predict_proba(
-        self,
-        language: str,
-        texts: Sequence[Sequence[str]],
-        call: Call,
-        need: Need,
-        keys: Sequence[str] = (),
-    ) -> EarlyExit:
-        """Each row of `texts` is one post under each of the `normalisations`.
+    @property
+    def is_on_accelerator(self) -> bool:
+        return any(runtime.is_on_accelerator for runtime in [*self._runtimes.values()])
 
-        Without the posts' `keys`, the members that need them take no part.
-        """
-        members = [member for member in self._members if language in member.spec.languages]
-        if not keys and (keyed := {m.spec.name for m in members if m.spec.is_keyed}):
+    def answer(
+        self, posts: Sequence[Post], language: str, rules: Mapping[Task, Rule], need: Need
+    ) -> list[GroupAnswer]:
+        """Where the posts have no ids, the members that need them take no part."""
+        members, notes = [m for m in self._members if language in m.spec.languages], []
+        has_keys = self.is_keyed and posts[0].has_id
+        if not has_keys and (keyed := sorted({m.spec.name for m in members if m.spec.is_keyed})):
             if not self.reads_text(language):
                 raise ExistError(
-                    f"{self._run} cannot answer a text alone, since {listed(sorted(keyed))} finds "
+                    f"{self._run} cannot answer a text alone, since {listed(keyed)} finds "
                     "a post's numbers by its id. Give a file with an id column."
                 )
-            call.left_out.update(keyed)
+            notes.append(
+                f"answered without {listed(keyed)}, for lack of an id. The vote was fitted with "
+                "every member, so its scores may be less well calibrated"
+            )
             members = [member for member in members if not member.spec.is_keyed]
-        rules, every = {task: call.rules[task] for task in self.tasks}, np.arange(len(texts))
-        found = EarlyExit(language, members, len(texts), rules, need)
+        places: dict[tuple[str, ...], int] = {}
+        forms = (
+            (*(normalise(p.text, each) for each in self.normalisations), p.key if has_keys else "")
+            for p in posts
+        )
+        where = [places.setdefault(each, len(places)) for each in forms]
+        texts, every = [*places], np.arange(len(places))
+        is_detailed = need is Need.EVERYTHING
+        if need is Need.SCORES and not self.group.recipe.has_2021_tasks:
+            need = Need.EVERYTHING
+        found = EarlyExit(language, members, len(texts), {t: rules[t] for t in self.tasks}, need)
         for runtime, own in self._by_runtime(members).items():
             rows = every[np.any([found.rows_needed(member, every) for member in own], axis=0)]
-            form = self.normalisations.index(own[0].spec.normalisation)
+            spec = own[0].spec
+            form = -1 if spec.is_keyed else self.normalisations.index(spec.normalisation)
             with nullcontext() if runtime.is_threaded else _ONE_AT_A_TIME:
-                given = [keys[row] if own[0].spec.is_keyed else texts[row][form] for row in rows]
-                inputs, cut = runtime.tokenise(given)
-                self._run_batches(runtime, own, dict(zip(rows, inputs, strict=True)), found, call)
-            name = FINEGRAINED if FINEGRAINED in own[0].serves else own[0].spec.name
-            call.truncated[name, runtime.limit] += cut
-        return found
+                inputs, _ = runtime.tokenise([texts[row][form] for row in rows])
+                self._run_batches(runtime, own, dict(zip(rows, inputs, strict=True)), found)
+        answers = decide(
+            self.tasks,
+            len(texts),
+            lambda task, rows: rules[task].answers(found.for_task(task, rows)),
+            everywhere=need is Need.EVERYTHING,
+        )
+        by_task = {task.name: answers[task.name].by_row(task) for task in self.tasks}
+        kept = found.probabilities.items() if is_detailed else ()
+        return [
+            GroupAnswer(
+                {task: each[row] for task, each in by_task.items()},
+                {m: p[row] for m, p in kept},
+                None,
+                notes,
+            )
+            for row in where
+        ]
 
     def reads_text(self, language: str) -> bool:
         """Whether every task has a member that needs no id."""
@@ -122,7 +140,6 @@ class GroupMembers:
         members: list[Member],
         left: dict[Any, Any],
         to: EarlyExit,
-        call: Call,
     ) -> None:
         """Empties `left`, which has each row's input."""
 
@@ -136,9 +153,9 @@ class GroupMembers:
             for row in rows:
                 del left[row]
 
-        usual = 1 if self._isolated and runtime.is_threaded else runtime.batch_tokens
+        tokens = 1 if runtime.is_threaded else runtime.batch_tokens
         while left:
-            rows, tokens = np.array([*left]), call.batch_tokens.get(runtime, usual)
+            rows = np.array([*left])
             batches = [rows[each] for each in inference_batches([*left.values()], tokens)]
             try:
                 with ThreadPoolExecutor(self._threads) as pool:  # no two batches share a row
@@ -151,7 +168,4 @@ class GroupMembers:
                         f"There is too little memory to run {members[0].path} on even one text. "
                         "Free the device, or predict on the CPU with CUDA_VISIBLE_DEVICES empty."
                     ) from error
-                call.batch_tokens[runtime] = min(tokens, sum(map(len, left.values()))) // 2
-                log.warning(
-                    f"Out of memory, so batches now hold {call.batch_tokens[runtime]} tokens."
-                )
+                tokens = min(tokens, sum(map(len, left.values()))) // 2

@@ -1,7 +1,6 @@
 """`load`: a run, ready to predict."""
 
 from collections.abc import Iterable, Mapping, Sized
-from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
 from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.inference.predictor import Predictor, Resources
-from exist_ensemble.inference.screening import Screening
+from exist_ensemble.inference.loop import answer_all
+from exist_ensemble.inference.predictor import AnswerOptions, Predictor, Resources
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.run.hub import HubRun, download, is_on_hub
@@ -23,14 +22,11 @@ from exist_ensemble.submission.table import Columns
 READY = Path(__file__).resolve().parents[1] / "ready"
 
 
-class Model:
-    """What `load` returns. Threads may share it, and it pickles as its path or commit.
-
-    A language's members are read when its first text arrives.
-    """
+class Model(Predictor):
+    """What `load` returns. It takes texts as Python has them, and pickles as its path or commit."""
 
     def __init__(
-        self, run: str | Path | None, resources: Resources, first_pass: bool = False
+        self, run: str | Path | None, resources: Resources | None = None, first_pass: bool = False
     ) -> None:
         self._name: Path | str
         if run is not None and is_on_hub(run):
@@ -38,17 +34,17 @@ class Model:
             self._name = str(HubRun(on_hub.repo, folder.name))
         else:
             self._name = folder = READY if run is None else Path(run).expanduser().resolve()
-        self._predictor = Predictor(folder, usable_manifest(folder), resources, first_pass)
+        super().__init__(folder, usable_manifest(folder), resources, first_pass)
 
     def __repr__(self) -> str:
-        tasks = self._predictor.manifest.in_state("trained")
+        tasks = self.manifest.in_state("trained")
         return f"Model({str(self._name)!r}, tasks={tasks})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        again = partial(load, first_pass=bool(self._predictor.first_pass))
+        again = partial(load, first_pass=bool(self.first_pass))
         return again, () if self._name == READY else (self._name,)
 
-    def predict(
+    def predict(  # type: ignore[override]
         self,
         texts: Source,
         *,
@@ -56,7 +52,7 @@ class Model:
         threshold: float | None = None,
         columns: Mapping[str, str] | None = None,
     ) -> list[Prediction]:
-        """One prediction for each text, in order.
+        """One prediction for each text, in order. An empty, removed or foreign one is unanswered.
 
         `texts` may also be a DataFrame, a Dataset, a list of dictionaries or a file's `Path`, with
         a text column and perhaps a language column. A missing value there, or in a Series, is an
@@ -71,7 +67,7 @@ class Model:
             return []
         ids: list[str] = []
         if not isinstance(texts, list) or isinstance(texts[0], Mapping):
-            reading = self._predictor.manifest.usual_reading(ReadOptions(columns or {}))
+            reading = self.manifest.usual_reading(ReadOptions(columns or {}))
             rows = [record.cells for record in read_input(texts, (), reading).records]
             texts, ids = [row["text"] for row in rows], [row["id"].strip() for row in rows]
             languages = [row.get("language") for row in rows] if languages is None else languages
@@ -88,12 +84,8 @@ class Model:
             code = language_code(language) if isinstance(language, str) else ""
             id_ = ids[index] if ids else ""
             posts.append(Post(id_ or str(index), text, code, origin, has_id=bool(id_)))
-        screening = Screening(self._predictor.manifest)
-        predictions = list(
-            self._predictor.predict(screening.screened(posts), threshold, total=len(posts))
-        )
-        screening.report()
-        return predictions
+        pairs = answer_all(self, posts, AnswerOptions(threshold), total=len(posts))
+        return [prediction for _, prediction in pairs]
 
     def predict_frame(
         self,
@@ -113,8 +105,8 @@ class Model:
         predictions = self.predict(frame, languages=languages, threshold=threshold, columns=columns)
         if len(predictions) != len(frame):
             raise ExistError("Expected one post a row, found pages of them. Use predict.")
-        answers, blank = Columns(self._predictor.manifest.trained), Post("", "", "", "")
-        rows = [answers.flat_answer(blank, prediction) for prediction in predictions]
+        answers, blank = Columns(self.manifest.trained), Post("", "", "", "")
+        rows = [answers.flat_answer(blank, None if p.unanswered else p) for p in predictions]
         names = kept_names(map(str, frame.columns), [task.name for task in answers.tasks])
         kept = frame.rename(columns={old: new for old, new in names.items() if old != new})
         return kept.assign(
@@ -128,14 +120,13 @@ def load(run: str | Path | None = None, *, first_pass: bool = False) -> Model:
     It never unpickles or runs a run's code, and goes online only for a run on the Hub.
     With `first_pass`, the run's cheap model settles the clear negatives, and misses a few posts.
     """
-    return Model(run, Resources(), first_pass)
+    return Model(run, first_pass=first_pass)
 
 
 def without_first_pass(model: Model) -> Model:
     """It shares the loaded members, and asks them about every post."""
     other = object.__new__(Model)  # a copy would be loaded anew
-    other._name, other._predictor = model._name, copy(model._predictor)
-    other._predictor.first_pass = None
+    vars(other).update(vars(model), first_pass=None)
     return other
 
 

@@ -25,6 +25,7 @@ class Runtime(ABC):
     batch_tokens = 1024
     is_threaded = False
     """Whether several threads may, and should, run its batches at once."""
+    is_on_accelerator = False
 
     @abstractmethod
     def load(self, member: Member, folder: Path) -> None: ...

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from exist_ensemble.data.noise import CHANGES, with_noise
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.early_exit import Need
+from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.report.blocks import Block, Grid
 from exist_ensemble.scoring.bootstrap import Rows, intervals
@@ -66,7 +67,7 @@ def flagged_shares(predictor: Predictor) -> dict[str, dict[str, dict[str, float]
     shares = {}
     for language in filter(predictor.reads_text, predictor.manifest.languages):
         if own := [post for post in posts if post.language == language]:
-            answers = predictor.predict(own, need=Need.LABELS, total=len(own))
+            answers = answer_every(predictor, own, Need.LABELS)
             families, kinds = np.array([[p.given[key] for p in own] for key in ("family", "kind")])
             names, numbers = np.unique(families, return_inverse=True)
             flagged = np.array([each.labels[task.name] == task.labels[1] for each in answers])

@@ -14,7 +14,8 @@ from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.ensemble.vote import Probabilities, Rule
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.gold import predicted_labels, read_gold
-from exist_ensemble.inference.predictor import Predictor, Resources, member_outputs
+from exist_ensemble.inference.loop import answer_in_detail
+from exist_ensemble.inference.predictor import Predictor, member_outputs
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.tasks import Task, group_of
@@ -55,7 +56,7 @@ def report_data(
             f"{listed(table.columns)}. Give --gold a file with the posts and their labels."
         )
     posts = posts_of(table)
-    detailed = (predictor := Predictor(run, manifest, Resources())).in_detail(posts)
+    detailed = answer_in_detail(predictor := Predictor(run, manifest), posts)
     outputs = member_outputs(manifest.members_of(names), detailed)
     predictions = [each.prediction for each in detailed]
     return ReportData(

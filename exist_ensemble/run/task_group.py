@@ -8,6 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Rule
 from exist_ensemble.recipe import LanguageCode, Recipe
@@ -41,6 +43,8 @@ class TaskGroup(BaseModel):
     """Whether `export` wrote it, so that it cannot be trained further."""
     corrections: int = 0
     """How many labelled posts `train --from` has fitted its members to."""
+    learnt: tuple[str, ...] = ()
+    """The `learnt_key` of each of their texts."""
     revisions: dict[str, str] = {}
     """The commit of each backbone that came from the Hub."""
     data_sha256: str
@@ -86,6 +90,11 @@ class TaskGroup(BaseModel):
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         keys += ["being exported"] * (self.exported != other.exported)
         return keys + ["the training data"] * (self.data_sha256 != other.data_sha256)
+
+
+def learnt_key(text: str) -> str:
+    """The same for copies of a post, and no way back to its words. Saved runs depend on it."""
+    return content_hash(wording(text))[:16]
 
 
 def _flat(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
