@@ -1,8 +1,9 @@
 """The one error that users see, and the phrases its messages share."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -10,8 +11,37 @@ from pathlib import Path
 _OUT_OF_MEMORY = re.compile(r"(out of|allocate|not enough) memory|bad_alloc|alloc_failed", re.I)
 
 
+@dataclass(frozen=True)
+class Option:
+    """A setting that puts a mistake right: `Option("choose one", "column", "text=NAME")`."""
+
+    purpose: str
+    """What follows "To"."""
+    name: str
+    """Its flag, without the hyphens before it."""
+    value: str = ""
+
+    def as_flag(self) -> str:
+        return f"To {self.purpose}, add --{self.name}{f' {self.value}' * bool(self.value)}."
+
+
 class ExistError(Exception):
-    """A mistake that the user can fix. The message says what was expected, found and to do."""
+    """A mistake that the user can fix.
+
+    `cause` says what was expected and found. `fix` says what to do, in words that hold for every
+    way in. Each way in words the `option` in its own terms, or leaves it out if it has no such one.
+    """
+
+    def __init__(self, cause: str, fix: str = "", option: Option | None = None) -> None:
+        super().__init__(cause, fix, option)
+        self.cause, self.fix, self.option = cause, fix, option
+
+    def __str__(self) -> str:
+        return self.worded(Option.as_flag)
+
+    def worded(self, advise: Callable[[Option], str] = lambda _: "") -> str:
+        advice = advise(self.option) if self.option else ""
+        return " ".join(filter(None, (self.cause, self.fix, advice)))
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:
@@ -55,7 +85,7 @@ def needing_extra(extra: str, what: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ExistError(
-            f"{what} needs {error.name}. Install it with: pip install 'exist-ensemble[{extra}]'"
+            f"{what} needs {error.name}.", f"Install it with: pip install 'exist-ensemble[{extra}]'"
         ) from error
 
 
@@ -69,6 +99,6 @@ def accessing(path: Path, verb: str) -> Iterator[None]:
         if isinstance(error, OSError) or re.search(r"\(os error \d+\)$", str(error)):
             cause = getattr(error, "strerror", None) or first_line(error)
             raise ExistError(
-                f"Cannot {verb} {path}: {cause}. Check the path, its permissions and its disk."
+                f"Cannot {verb} {path}: {cause}.", "Check the path, its permissions and its disk."
             ) from error
         raise

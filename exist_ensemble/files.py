@@ -1,14 +1,110 @@
-"""Writing a file so that it appears whole or not at all."""
+"""Writing a file so that it appears whole or not at all, and takes the place of nobody's work."""
 
+import hashlib
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from exist_ensemble.errors import ExistError, accessing
+from exist_ensemble.errors import ExistError, Option, accessing, listed
+
+OVERWRITE = Option("replace it", "overwrite")
+
+_LEFT_BY_FILE_BROWSERS = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file or folder that a user asked for.
+
+    It replaces only an unedited output of its own kind, or with `overwrite` anything but an input.
+    Formats such as CSV have no place for a mark, so each output's checksum is kept in the user's
+    state folder. Where that is lost, the output counts as edited.
+    """
+
+    path: Path
+    kind: str
+    """As a message names it: "table of answers", "sample", "report"."""
+    overwrite: bool = False
+    inputs: Sequence[Path] = ()
+    """The files that the command reads."""
+
+    def check_suffix(self, suffixes: Collection[str], fix: str = "") -> None:
+        if self.path.suffix.lower() not in suffixes or self.path.is_dir():
+            raise ExistError(
+                f"--out should be a file that ends in {listed(suffixes)}, found {self.path}.", fix
+            )
+
+    def check(self) -> None:
+        """Call it before the work too, so that a refusal costs nothing."""
+        with accessing(self.path, "write"):
+            files = _files_in(self.path)
+            inputs = [path for path in self.inputs if files and path.exists()]
+            for file in (file for file in files if any(map(file.samefile, inputs))):
+                raise ExistError(
+                    f"{file} is an input, which would be lost.", "Choose another output."
+                )
+            for file in (file for file in files if not (self.overwrite or self._is_own(file))):
+                raise ExistError(
+                    f"{file} would be lost: it has been edited, or was not written here as "
+                    f"{'part of ' * (file != self.path)}a {self.kind}.",
+                    "Choose another output.",
+                    OVERWRITE,
+                )
+
+    @contextmanager
+    def written(self, beside: Path | None = None) -> Iterator[Path]:
+        """As `atomic_write`. A folder takes the place of the whole earlier one."""
+        with atomic_write(self.path, beside) as draft:
+            yield draft
+            self.check()  # someone may have saved it meanwhile
+            with suppress(OSError, RuntimeError):  # no home folder, or one that is read-only
+                for record in map(self._record, _files_in(draft)):
+                    record.parent.mkdir(parents=True, exist_ok=True)
+                    record.touch()
+            if draft.is_dir() and self.path.exists():
+                self.path.resolve().replace(draft.with_name(uuid4().hex))
+
+    def _is_own(self, file: Path) -> bool:
+        with suppress(OSError, RuntimeError):
+            return not file.stat().st_size or self._record(file).exists()
+        return False
+
+    def _record(self, file: Path) -> Path:
+        with file.open("rb") as content:
+            digest = hashlib.file_digest(content, lambda: hashlib.sha256(self.kind.encode()))
+        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state"
+        return Path(state, "exist-ensemble", "outputs", digest.hexdigest())
+
+
+@dataclass(frozen=True)
+class Page:
+    """An HTML file and the folder of its figures and tables, which are replaced together."""
+
+    file: Output
+
+    @property
+    def folder(self) -> Output:
+        path = self.file.path
+        return replace(self.file, path=path.with_name(f"{path.stem}-files"))
+
+    def check(self) -> None:
+        self.file.check_suffix((".html", ".htm"))
+        self.file.check()
+        self.folder.check()
+
+    @contextmanager
+    def written(self) -> Iterator[tuple[Path, Path]]:
+        """Yield drafts of the page and of its folder."""
+        with self.file.written() as page, self.folder.written() as folder:
+            folder.mkdir()
+            yield page, folder
+            self.file.check()  # before its folder is replaced
 
 
 @contextmanager
@@ -58,6 +154,11 @@ def locked(folder: Path, refusal: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def _files_in(path: Path) -> list[Path]:
+    found = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [file for file in found if file.is_file() and file.name not in _LEFT_BY_FILE_BROWSERS]
 
 
 @contextmanager

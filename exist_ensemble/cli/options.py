@@ -48,6 +48,10 @@ Validation = Annotated[
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace a run with another recipe or other data.")
 ]
+OverwriteOut = Annotated[
+    bool,
+    typer.Option("--overwrite", help="Replace an --out that was edited, or is of another kind."),
+]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
