@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -70,11 +70,17 @@ def sample_test(tasks: Collection[str]) -> Path:
 
 
 def open_input(
-    source: Source | InputFile, tasks: Collection[str] = TASKS, reading: ReadOptions = AS_FOUND
+    source: Source | InputFile,
+    tasks: Collection[str] = TASKS,
+    reading: ReadOptions = AS_FOUND,
+    watch: Callable[[Record], object] | None = None,
 ) -> Table:
-    """A table of posts whose rows stay on disk."""
+    """A table of posts whose rows stay on disk. `watch` sees each row once, as it is checked."""
     table = open_table(source, (*POST_COLUMNS, *tasks), reading)
     table.require("text")
+    if watch:
+        for record in table.records:
+            watch(record)
     return table
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from exist_ensemble.data.cells import Cells, without_guard
+from exist_ensemble.data.layout import Layout
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.tasks import FINEGRAINED
 
@@ -65,6 +66,7 @@ class Table:
     keep_going: bool = False
     medium: str = ""
     """Tweets, memes or videos, where such a file shows which."""
+    layout: Layout = field(default_factory=Layout)
 
     def require(self, column: str, advice: str = "") -> None:
         if column not in self.columns:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from exist_ensemble.data.cells import MAX_CELL_CHARACTERS, Cells, as_cell
 from exist_ensemble.data.columns import TEXT_HEADERS, ReadOptions, plain
 from exist_ensemble.data.exports import ENVELOPES, Values, export_reader, posts_in, value_at
+from exist_ensemble.data.layout import Layout
 from exist_ensemble.data.records import OnDisk, Record, Table
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.reading import NOT_TEXT, is_damaged
@@ -82,6 +83,15 @@ def table_of(raw: RawTable, known: Collection[str], reading: ReadOptions) -> Tab
     if needs_text and "text" not in reading.given({*map(plain, headers)}):
         _check_text(raw, headers, sample)
     columns, rows = [*dict.fromkeys(headers.values())], OnDisk(records)
+    own = {column: header for header, column in headers.items()}
+    samples = {header: as_cell(value)[:100] for header, value in sample[0].items()}
+    layout = Layout(
+        text=own.get("text", ""),
+        id=own.get("id", ""),
+        language=own.get("language", ""),
+        first=samples.get(own.get("text", ""), ""),
+        candidates=samples,
+    )
     return Table(
         raw.path,
         columns,
@@ -91,6 +101,7 @@ def table_of(raw: RawTable, known: Collection[str], reading: ReadOptions) -> Tab
         raw.is_all_text,
         reading.keep_going,
         raw.medium,
+        layout,
     )
 
 

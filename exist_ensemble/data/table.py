@@ -12,6 +12,7 @@ from exist_ensemble.data.columns import AS_FOUND, ReadOptions, plain
 from exist_ensemble.data.delimited import open_delimited
 from exist_ensemble.data.frames import open_in_memory, open_parquet
 from exist_ensemble.data.json_files import open_json
+from exist_ensemble.data.layout import Layout
 from exist_ensemble.data.records import OnDisk, Record, Table
 from exist_ensemble.data.rows import POST_COLUMNS, RawTable, table_of
 from exist_ensemble.data.shards import files_of
@@ -40,6 +41,11 @@ def open_table(
 def open_shard(file: InputFile, known: Collection[str], reading: ReadOptions) -> Table:
     """With all its rows, and perhaps with none."""
     return table_of(_raw(file, known, reading), known, reading)
+
+
+def preview(file: InputFile, reading: ReadOptions = AS_FOUND) -> Layout:
+    """What the head of a file shows."""
+    return open_shard(file, POST_COLUMNS, reading).layout
 
 
 def as_one(
