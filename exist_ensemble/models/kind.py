@@ -69,6 +69,10 @@ class Kind(ABC):
         """A row's, roughly, where all of BERT-base has 1. Processes share members out by it."""
         return 0 if self.is_cheap else 1
 
+    def training_memory(self, split: MemberSplit) -> float:
+        """Roughly how many bytes of its device a member's training takes."""
+        return 0
+
     def uses_gpu(self, folder: Path) -> bool:
         """Whether the member that is saved there predicts on a GPU, given one."""
         return False
