@@ -60,7 +60,7 @@ def main(train: Path, run: Path, image: Path) -> None:
 
 def _plot(curves: dict[str, list[dict[str, Any]]], image: Path) -> None:
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(7, 3), reading="constrained")
+        figure = Figure(figsize=(7, 3), layout="constrained")
         panels = figure.subplots(1, 2, sharey=True)
         across = {"members": "Members", "minutes": "Training, in minutes of one core"}
         for axes, (key, title) in zip(panels, across.items(), strict=True):

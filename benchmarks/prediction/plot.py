@@ -17,7 +17,7 @@ from exist_ensemble.report.figures import STYLE
 
 def main(folder: Path, gold: Path, image: Path, points: list[str]) -> None:
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(6, 3.4), reading="constrained")
+        figure = Figure(figsize=(6, 3.4), layout="constrained")
         axes = figure.add_subplot(xscale="log", xlabel="Posts a second, as a whole process")
         for run, _, submission in (point.partition("=") for point in points):
             speed = json.loads((folder / f"{run}.json").read_text())["posts_a_second"]
