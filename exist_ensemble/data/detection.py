@@ -1,7 +1,9 @@
 """The language of a post that does not state one.
 
-This is langdetect's naive Bayes model, summed over a post's words. langdetect itself samples from
-it, which is slower and errs more on short posts (`benchmarks/language_detection.py`).
+Among a run's languages, it is chosen by langdetect's naive Bayes model, summed over a post's words.
+langdetect itself samples from it, which is slower and errs more on short posts. That model takes
+Catalan and Galician for Spanish, so py3langid says whether a post is in none of the languages.
+`benchmarks/language_detection.py` measures both.
 """
 
 import json
@@ -10,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from langdetect import PROFILES_DIRECTORY, DetectorFactory, LangDetectException
@@ -24,10 +26,22 @@ from exist_ensemble.errors import ExistError, listed
 _WORD = re.compile(r"[^\W\d_]{1,40}")
 _MAX_CHARACTERS = 2000
 _SMOOTHING = 5e-5  # langdetect's own
-_OTHERS = ("de", "en", "es", "fi", "fr", "id", "it", "nl", "pl", "pt", "ro", "sv", "tr", "vi")
+_OTHERS = "ca de en es fi fr id it nl pl pt ro sv tr vi".split()  # noqa: SIM905
 """The rivals of a run's languages. Most others in Latin letters are near to one of them."""
 _COMMON_WORD = 8.0  # log odds
-_CLEAR_LEAD = 16.0  # log odds, which 0.2% of EXIST 2021's training posts give to another language
+
+# A foreign post. The numbers were chosen on the tuning posts that docs/results.md names.
+_BEYOND_DOUBT = 1.0  # log odds a letter over every rival, where py3langid need not even be loaded
+_FEWEST_WORDS = 3
+_LEAD, _LEAD_TIMES_WORDS = 7.0, 60.0  # py3langid's log odds. A few words are often a name or slang
+_NO_EVIDENCE = re.compile(r"#\w+|\w\.\w+/\S*|\b\w*(?:[jhk][aeijhs]{1,3}){3}\w*|\bxd+\b")
+"""Hashtags, links without a scheme, and laughter."""
+_DRAWN_OUT = re.compile(r"(.)\1{2,}")
+_NOT_RIVALS = """
+    ace an ary arz bcl bs eo ext fuv gcf gcr gom gug guw kab kik la lij ltg ms nn oc pcm qu vec vo
+    wa wuu yue zxx
+""".split()  # noqa: SIM905
+"""py3langid mostly names these for a larger language's slang. Their own posts are near another."""
 
 # The profiles come from Wikipedia, which has little of how people talk.
 _COMMON = {
@@ -62,7 +76,14 @@ class Detected:
 
 
 def detect(text: str, languages: Sequence[str]) -> Detected:
-    return _detector(tuple(languages))(text)
+    plain = _plain(text)
+    detector = _detector(tuple(languages))
+    *scores, letters, strange = detector.evidence(plain)
+    own, rivals = scores[: len(detector.languages)], scores[len(detector.languages) :]
+    is_in_another_script = strange > max(letters / 2, 1)
+    is_in_doubt = max(own) - max(rivals, default=0) < _BEYOND_DOUBT * letters
+    is_foreign = is_in_another_script or (is_in_doubt and _is_foreign(plain, detector.languages))
+    return Detected(detector.likeliest(scores), is_foreign)
 
 
 def detect_language(text: str, languages: Sequence[str], detector: str = "words") -> str:
@@ -70,7 +91,8 @@ def detect_language(text: str, languages: Sequence[str], detector: str = "words"
     if len(languages) == 1:
         return languages[0]
     if detector == "words":
-        return detect(text, languages).language
+        words = _detector(tuple(languages))
+        return words.likeliest(words.evidence(_plain(text)))
     sampler = _samplers(tuple(languages)).create()
     # langdetect skips words written in capitals, and many posts are shouted.
     sampler.append(normalise(text[: sampler.max_text_length], WORDS_AS_TYPED).lower())
@@ -86,7 +108,7 @@ class _Detector:
     def __init__(self, languages: tuple[str, ...]) -> None:
         own = _profiles(languages)
         others = _profiles([language for language in _OTHERS if language not in languages])
-        self._languages = [language_code(path.name) for path in own]
+        self.languages = [language_code(path.name) for path in own]
         self._profiles = [json.loads(path.read_bytes()) for path in (*own, *others)]
         self._letters = {g for each in self._profiles[: len(own)] for g in each["freq"]}
         self._common = {
@@ -96,15 +118,12 @@ class _Detector:
         }
         self._of_gram, self._of_word = lru_cache(2**15)(self._gram), lru_cache(2**16)(self._word)
 
-    def __call__(self, text: str) -> Detected:
-        plain = normalise(text[:_MAX_CHARACTERS], WORDS_ONLY)
-        words = _WORD.findall(plain.lower()) or [""]
-        *scores, letters, strange = _total([*map(self._of_word, words)]).tolist()
-        best = max(scores[: len(self._languages)])
-        is_near_another = max(scores) - best > _CLEAR_LEAD
-        is_in_another_script = strange > max(letters / 2, 1)
-        language = self._languages[scores.index(best)]
-        return Detected(language, is_near_another or is_in_another_script)
+    def evidence(self, plain: str) -> list[float]:
+        words = _WORD.findall(plain) or [""]
+        return cast(list[float], _total([*map(self._of_word, words)]).tolist())
+
+    def likeliest(self, scores: list[float]) -> str:
+        return self.languages[scores.index(max(scores[: len(self.languages)]))]
 
     def _word(self, word: str) -> NDArray[np.float32]:
         if not word or word in _SHARED:
@@ -125,6 +144,29 @@ class _Detector:
         ]
         evidence = np.log1p(np.array([*shares, 0, 0], np.float32) / _SMOOTHING)
         return _total([evidence, self._of_gram(gram[:2])] if size == 3 else [evidence])
+
+
+def _plain(text: str) -> str:
+    return normalise(text[:_MAX_CHARACTERS], WORDS_ONLY).lower()
+
+
+def _is_foreign(plain: str, languages: Sequence[str]) -> bool:
+    """By its distinct words, since a repeated one is no more evidence."""
+    words = dict.fromkeys(_WORD.findall(_DRAWN_OUT.sub(r"\1", _NO_EVIDENCE.sub(" ", plain))))
+    if (count := sum(len(word) > 1 for word in words)) < _FEWEST_WORDS:
+        return False
+    ranking = _identifier().rank(" ".join(words))
+    own = next(score for code, score in ranking if code in languages)
+    best = next(score for code, score in ranking if code not in _NOT_RIVALS)
+    return bool(best - own > max(_LEAD, _LEAD_TIMES_WORDS / count))
+
+
+@cache
+def _identifier() -> Any:
+    """Our own copy, since any other user of the library can narrow its shared one's languages."""
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE)
 
 
 def _total(rows: list[NDArray[np.float32]]) -> NDArray[np.float32]:
