@@ -12,6 +12,7 @@ from exist_ensemble.cli.options import (
     Columns,
     Labels,
     NoHeader,
+    OverwriteOut,
     Quotes,
     RunOrReady,
     Where,
@@ -38,8 +39,7 @@ def evaluate(
         bool, typer.Option("--breakdown", help="Add the scores by language and class to --json.")
     ] = False,
     against: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="PATH", help="Compare with these other predictions."),
+        Path | None, typer.Option(metavar="PATH", help="Compare with these other predictions.")
     ] = None,
     recipe: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="The recipe that declares the tasks.")
@@ -55,8 +55,6 @@ def evaluate(
     annotators: Annotators = None,
 ) -> None:
     """Score predictions against gold labels, matching rows by id."""
-    if against and against[1:]:
-        raise ExistError("--against takes one set of predictions. To rank more runs, use compare.")
     if gold is None:
         log.warning(SAMPLE_NOTICE)
         gold = sample_test(task_tables(predictions, run_number=run_number))
@@ -65,7 +63,7 @@ def evaluate(
         predictions,
         gold,
         breakdown=breakdown or not as_json,
-        against=against[0] if against else None,
+        against=against,
         recipe=recipe,
         columns=reading.columns,
         where=reading.where,
@@ -96,6 +94,7 @@ def report(
             help="Labelled posts; else the sample's. Repeat it to add EXIST's separate gold files.",
         ),
     ] = None,
+    overwrite: OverwriteOut = False,
     columns: Columns = None,
     where: Where = None,
     no_header: NoHeader = False,
@@ -110,5 +109,5 @@ def report(
     if not (run or golds):  # the sample has EXIST's labels
         raise ExistError("Give --gold a file of posts with a 'sexist' column of yes and no.")
     reading = read_options(columns, where, no_header, quotes, labels, annotators)
-    written = write_report((run or READY).expanduser(), golds, out.expanduser(), reading)
+    written = write_report((run or READY).expanduser(), golds, out.expanduser(), reading, overwrite)
     print(*written, sep="\n")

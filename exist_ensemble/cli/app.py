@@ -3,8 +3,11 @@
 import io
 import logging
 import sys
+from collections import Counter
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from exist_ensemble.cli.analysis import evaluate, report
 from exist_ensemble.cli.experiments import compare, cross_validate, tune
@@ -14,7 +17,23 @@ from exist_ensemble.cli.serving import serve
 from exist_ensemble.cli.shares import estimate, sample
 from exist_ensemble.cli.training import distil, recipes, train
 from exist_ensemble.cli.uploading import upload
+from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import console, log
+
+
+class _Command(TyperCommand):
+    """Refuses a second value for an option that takes one. The parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given: Counter[Any] = Counter(self.make_parser(ctx).parse_args([*args])[2])
+        for option, times in given.items():
+            if times > 1 and not (
+                option.multiple or (option.is_flag and not option.secondary_opts)
+            ):
+                name = "/".join([*option.opts, *option.secondary_opts])
+                raise ExistError(f"{name} takes one value, but was given {times}.", "Keep one.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Detect and categorise sexism in English and Spanish posts.",
@@ -27,7 +46,7 @@ for command in (
     *(train, predict, serve, evaluate, report, sample, estimate),
     *(cross_validate, tune, compare, distil, export, first_pass, upload, recipes),
 ):
-    app.command()(command)
+    app.command(cls=_Command)(command)
 
 
 def run() -> None:

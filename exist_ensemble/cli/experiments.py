@@ -18,6 +18,7 @@ from exist_ensemble.cli.options import (
     Labels,
     Negatives,
     NoHeader,
+    OverwriteOut,
     Quotes,
     Settings,
     Tasks,
@@ -48,6 +49,7 @@ def cross_validate(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table for the out-of-fold answers.")
     ] = None,
+    overwrite: OverwriteOut = False,
     as_json: Json = False,
     task: Tasks = None,
     settings: Settings = None,
@@ -67,7 +69,7 @@ def cross_validate(
 
     reading = read_options(columns, where, no_header, quotes, labels, annotators)
     job = _job(file, recipe, task, settings, gold, reading, unlabelled, negatives, validation)
-    scores = cross_validation.cross_validate(job, folds, out and out.expanduser())
+    scores = cross_validation.cross_validate(job, folds, out and out.expanduser(), overwrite)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
@@ -100,9 +102,7 @@ def tune(
     metric: Metric = None,
     prune: Annotated[bool, typer.Option(help="Whether to stop trials that lag.")] = True,
     seed: Annotated[int, typer.Option(metavar="N", help="For the choice of values.")] = 0,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace an --out that tune did not write.")
-    ] = False,
+    overwrite: OverwriteOut = False,
     as_json: Json = False,
     task: Tasks = None,
     settings: Settings = None,
@@ -165,6 +165,7 @@ def compare(
         list[Path] | None,
         typer.Option(metavar="FILE.md|FILE.tex", help="Write Markdown or LaTeX too. Repeatable."),
     ] = None,
+    overwrite: OverwriteOut = False,
     metric: Metric = None,
     task: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this task. Repeatable.")
@@ -183,11 +184,10 @@ def compare(
     if reading != ReadOptions() and not gold:
         raise ExistError("The options for reading a file apply to --gold, and none was given.")
     golds, paths = ([path.expanduser() for path in each or ()] for each in (gold, out))
-    for path in paths:
-        tables.check_path(path)
+    outputs = [tables.checked_output(path, overwrite, golds) for path in paths]
     compared = comparison.compare(runs, golds, reading, task or (), metric)
-    for path in paths:
-        tables.write_tables(path, compared)
+    for output in outputs:
+        tables.write_tables(output, compared)
     if as_json:
         print(json.dumps({name: asdict(own) for name, own in compared.items()}, indent=2))
         return

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from exist_ensemble.data.columns import ReadOptions
-from exist_ensemble.errors import ExistError
+from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.recipe import parse_yaml
 from exist_ensemble.run.hub import new_run_folder, run_folder
 
@@ -91,7 +91,7 @@ Annotators = Annotated[
 
 
 def overrides_of(settings: list[str] | None) -> dict[str, Any]:
-    pairs = _pairs("--set", "KEY=VALUE, as in training.learning_rate=1e-4", settings)
+    pairs = _single("--set", "KEY=VALUE, as in training.learning_rate=1e-4", settings).items()
     # YAML reserves a leading @, which a mention token is likely to have.
     return {k: v if v.startswith("@") else parse_yaml(v, f"--set {k}={v}") for k, v in pairs}
 
@@ -119,13 +119,23 @@ def read_options(
     rows = _values("--where", "NAME=VALUE, as in split=test", where)
     group = _values("--annotators", "TRAIT=VALUE, as in gender=F", annotators)
     label_map: dict[str, dict[str, str]] = {}
-    for key, label in _pairs("--label", form := "TASK.VALUE=LABEL, as in task1.2=sexist", labels):
+    form = "TASK.VALUE=LABEL, as in task1.2=sexist"
+    for key, label in _single("--label", form, labels).items():
         task, dot, value = key.partition(".")
         if not dot:
             raise ExistError(f"--label expects {form}; found '{key}={label}'.")
         label_map.setdefault(task, {})[value] = label
-    named = dict(_pairs("--column", "ROLE=NAME, as in text=Body", columns))
+    named = _single("--column", "ROLE=NAME, as in text=Body", columns)
     return ReadOptions(named, rows, {}, label_map, not no_header, quotes, annotators=group)
+
+
+def _single(option: str, form: str, given: list[str] | None) -> dict[str, str]:
+    values = _values(option, form, given)
+    for key in (key for key, own in values.items() if len({*own}) > 1):
+        raise ExistError(
+            f"{option} {key} takes one value, but was given {listed(values[key])}.", "Keep one."
+        )
+    return {key: own[0] for key, own in values.items()}
 
 
 def _values(option: str, form: str, given: list[str] | None) -> dict[str, list[str]]:

@@ -1,13 +1,10 @@
 """The commands that use a run."""
 
-import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from io import BufferedIOBase
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Literal, cast
 
 import typer
@@ -18,6 +15,7 @@ from exist_ensemble.cli.options import (
     File,
     FirstPass,
     NoHeader,
+    OverwriteOut,
     Quotes,
     Run,
     RunOrReady,
@@ -28,7 +26,7 @@ from exist_ensemble.cli.options import (
 from exist_ensemble.cli.printing import explained, print_table, readable
 from exist_ensemble.errors import ExistError, needing_extra
 from exist_ensemble.inference import explanation
-from exist_ensemble.inference.files import Options, predict_file
+from exist_ensemble.inference.files import Copied, Options, copied, predict_file
 from exist_ensemble.inference.model import READY
 from exist_ensemble.inference.stream import predict_stream
 
@@ -60,6 +58,10 @@ def predict(
     edition: Annotated[
         int | None, typer.Option(metavar="YEAR", help="The submission's; by default the file's.")
     ] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Write only this task; a submission keeps its others."),
+    ] = None,
     text: Annotated[
         list[str] | None, typer.Option(help="Answer this text instead of a file. Repeatable.")
     ] = None,
@@ -77,8 +79,9 @@ def predict(
     ] = False,
     keep_going: Annotated[
         bool,
-        typer.Option("--keep-going", help="Leave malformed and foreign rows unanswered."),
+        typer.Option("--keep-going", help="Leave malformed rows unanswered."),
     ] = False,
+    overwrite: OverwriteOut = False,
     first_pass: FirstPass = False,
     columns: Columns = None,
     where: Where = None,
@@ -86,8 +89,8 @@ def predict(
     quotes: Quotes = None,
 ) -> None:
     """Label a file of posts, or a text."""
-    if text and (file or out or team):
-        raise ExistError("--text prints its answer, so it takes no FILE, --out or --team.")
+    if text and (file or out or team or task):
+        raise ExistError("--text prints its answers, so it takes no FILE, --out, --team or --task.")
     if explain and not text:
         raise ExistError('--explain is for single posts. Give one with --text "...".')
     if explain and first_pass:
@@ -110,6 +113,7 @@ def predict(
     options = Options(
         threshold, reading, labels_only, keep_columns, edition, run_number, first_pass
     )
+    options = replace(options, tasks=tuple(task or ()), overwrite=overwrite)
     if text and explain:
         print("\n\n".join(map(explained, explanation.explain(run, text, threshold))))
     elif text:
@@ -122,7 +126,7 @@ def predict(
     elif file == "-" and not (out or team):
         predict_stream(cast(BufferedIOBase, sys.stdin.buffer), sys.stdout.buffer, run, options)
     elif out is not None:
-        with _on_disk(file) as source:
+        with _source(file) as source:
             paths = predict_file(source, run, Path(out).expanduser(), team, options)
         print(*paths, sep="\n", end="\n" * bool(paths))
     else:
@@ -151,13 +155,7 @@ def _predict_on_ray(file: str | None, run: Path, out: str, options: Options) -> 
         return predict_shards(file, run, out, options)
 
 
-@contextmanager
-def _on_disk(file: str | None) -> Iterator[Path | None]:
-    """A file is checked whole before it is answered, so standard input is copied to one."""
-    if file != "-":
-        yield None if file is None else Path(file).expanduser()
-        return
-    with TemporaryDirectory() as folder:
-        with (copy := Path(folder, "standard input.txt")).open("wb") as target:
-            shutil.copyfileobj(sys.stdin.buffer, target)
-        yield copy
+def _source(file: str | None) -> AbstractContextManager[Path | Copied | None]:
+    if file == "-":
+        return copied(sys.stdin.buffer)
+    return nullcontext(None if file is None else Path(file).expanduser())

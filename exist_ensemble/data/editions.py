@@ -11,13 +11,14 @@ from typing import Any
 
 from exist_ensemble.data.annotations import answers_in, gold_cells, label_keys
 from exist_ensemble.errors import ExistError
-from exist_ensemble.tasks import LATER_TASKS, MEDIA, MEMES, TWEETS, VIDEOS
+from exist_ensemble.tasks import EDITIONS, LATER_TASKS, MEDIA, MEMES, TWEETS, VIDEOS
 
 Row = Mapping[str, Any]
 
-_YEAR = re.compile(r"exist[ _-]?(202[3-6])", re.IGNORECASE)
+_YEAR = re.compile(r"exist[ _-]?(20\d\d)(?!\d)", re.IGNORECASE)
 # From 2025 the medium's number comes first. In "task1_2_1" from 2023, the 2 is a team's name.
 _TASK = re.compile(r"task(?:([123])_([123])_(?=hard|soft|gold)|([1-6]))", re.IGNORECASE)
+_ANY_YEAR = 2025  # it has every medium, and only a submission depends on the year
 _ANSWER_KEYS = {"value", "hard_label", "soft_label"}
 _OWN_KEYS = {VIDEOS: ("video", "path_video"), MEMES: ("meme", "path_memes"), TWEETS: ("tweet",)}
 
@@ -25,16 +26,35 @@ _OWN_KEYS = {VIDEOS: ("video", "path_video"), MEMES: ("meme", "path_memes"), TWE
 def in_edition(path: Path, rows: list[Row]) -> tuple[list[Row], int | None, str]:
     """The rows, their year and any medium that they show. Other files' rows stay as they are."""
     keys = {key for row in rows for key in row}
-    named = _YEAR.search(f"{rows[0].get('test_case') if rows else ''} {path.name}")
-    edition = int(named[1]) if named else None
+    name = f"{rows[0].get('test_case') if rows else ''} {path.name}"
     if "id_EXIST" in keys:
         medium = _medium_of_posts(path, keys)
         posts = [_post(path, row, medium or TWEETS) for row in rows]
-        return posts, _edition_of_posts(keys, medium or TWEETS, edition), medium
+        year = year_of_posts(name, keys, medium or TWEETS)
+        return posts, year if year in MEDIA[medium or TWEETS] else _ANY_YEAR, medium
     if "id" in keys and keys & _ANSWER_KEYS and keys <= {"id", "test_case", *_ANSWER_KEYS}:
         task = _task(path, rows)
-        return [_answer(task, row) for row in rows], edition or 2023, named_task(path)[1]
+        return (
+            [_answer(task, row) for row in rows],
+            _named_year(name) or _ANY_YEAR,
+            named_task(path)[1],
+        )
     return rows, None, ""
+
+
+def year_of_posts(name: str, keys: Collection[str], medium: str) -> int | None:
+    """If it shows. The editions share their posts, so only some keys tell them apart."""
+    named = _named_year(name)
+    if not named and _YEAR.search(name):  # an edition whose format is not known
+        return None
+    if medium != TWEETS and (named == 2026 or "sensorial" in keys):
+        return 2026
+    *earlier, latest = label_keys("task1", medium)
+    if latest in keys or (medium == VIDEOS and not named):
+        return 2025
+    if named or not any(key in keys for key in earlier):
+        return named
+    return 2024 if medium == MEMES or "ethnicities_annotators" in keys else 2023
 
 
 def named_task(path: Path) -> tuple[str, str]:
@@ -62,16 +82,9 @@ def _medium_of_posts(path: Path, keys: Collection[str]) -> str:
     return next(iter(labelled or shown), "")
 
 
-def _edition_of_posts(keys: Collection[str], medium: str, named: int | None) -> int:
-    """The editions share their posts, so only some keys tell them apart."""
-    if medium != TWEETS and (named == 2026 or "sensorial" in keys):
-        return 2026
-    *earlier, latest = label_keys("task1", medium)
-    if latest in keys:
-        return 2025
-    if named or not any(key in keys for key in earlier):
-        return min(named or 2025, 2025)
-    return 2024 if medium == MEMES or "ethnicities_annotators" in keys else 2023
+def _named_year(name: str) -> int | None:
+    years = map(int, _YEAR.findall(name))
+    return next((year for year in years if EDITIONS.get(year) is LATER_TASKS), None)
 
 
 def _post(path: Path, row: Row, medium: str) -> Row:

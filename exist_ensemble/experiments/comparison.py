@@ -13,8 +13,9 @@ from exist_ensemble.data.posts import posts_of
 from exist_ensemble.errors import ExistError, accessing, expected, listed
 from exist_ensemble.experiments.held_out import held_out_answers
 from exist_ensemble.inference.gold import predicted_labels, read_gold
+from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import READY, usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.progress import log
 from exist_ensemble.run.held_out_labels import HeldOutLabels, read_labels
 from exist_ensemble.run.hub import run_folder
@@ -165,7 +166,7 @@ def _on_gold(
     posts, answers = posts_of(table), _Answers()
     for run, manifest in runs:
         log.info(f"Asking {run} about {len(posts):,} posts.")
-        predictions = list(Predictor(run, manifest, Resources()).predict(posts, total=len(posts)))
+        predictions = answer_every(Predictor(run, manifest), posts)
         for task, labels in gold.items():
             aligned = AlignedLabels(task, labels, predicted_labels(task, predictions))
             answers.setdefault(task.name, []).append(aligned)

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from exist_ensemble.answers.schema import Columns
+from exist_ensemble.answers.writing import SUFFIXES, check_rows, write_table
 from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.normalise import normalise, wording
@@ -18,14 +20,14 @@ from exist_ensemble.data.records import Table
 from exist_ensemble.data.split import folds
 from exist_ensemble.errors import ExistError
 from exist_ensemble.experiments.job import Job, identity, work_folder
-from exist_ensemble.files import atomic_write
+from exist_ensemble.files import Output, atomic_write
 from exist_ensemble.inference.gold import gold_labels, predicted_labels
+from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.scoring.aligned import AlignedLabels
-from exist_ensemble.submission.table import Columns, check_table_path, write_table
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS
 from exist_ensemble.training.pipeline import train_plans
 from exist_ensemble.training.plan import Plan
@@ -35,7 +37,9 @@ from exist_ensemble.training.splits import split_rows
 MOST_FOLDS = 20
 
 
-def cross_validate(job: Job, count: int, out: Path | None = None) -> dict[str, dict[str, Any]]:
+def cross_validate(
+    job: Job, count: int, out: Path | None = None, overwrite: bool = False
+) -> dict[str, dict[str, Any]]:
     """Each task's metrics, with their `mean`, `sd`, value in the `folds`, and `pooled` value.
 
     `out` is a table for every post's answer, from the run that did not see it.
@@ -47,10 +51,12 @@ def cross_validate(job: Job, count: int, out: Path | None = None) -> dict[str, d
     table = _table(job, plan)
     posts, tasks = posts_of(table), [*map(plan.group.task, plan.tasks)]
     gold = {task: gold_labels(table, task, plan.group) for task in tasks}
-    if out:
-        extra = (file for files in plan.group.recipe.extra.model_dump().values() for file in files)
-        for source in (job.file, *job.files.values(), *extra):
-            check_table_path(out, Path(source).expanduser(), len(posts))
+    # Not predict's kind: these answers cost a training for each fold.
+    output = out and Output(out, "table of cross-validated answers", overwrite, job.inputs(plan))
+    if output:
+        output.check_suffix(SUFFIXES)
+        output.check()
+        check_rows(output.path, len(posts))
     parts = _folds(table, posts, count, [*LATER_TASKS, *plan.group.recipe.tasks])
     plans = [_without(plan, [posts[row] for row in rows], n) for n, rows in enumerate(parts, 1)]
     answers: dict[int, Prediction] = {}
@@ -62,8 +68,9 @@ def cross_validate(job: Job, count: int, out: Path | None = None) -> dict[str, d
             found = _answers(fold, [posts[row] for row in rows], work / f"fold-{number}", series)
             answers.update(zip(rows, found, strict=True))
         predictions = [answers[row] for row in range(len(posts))]
-        if out:
-            write_table(out, Columns(tasks), zip(posts, predictions, strict=True), out.parent)
+        if output:
+            with output.written() as draft:
+                write_table(draft, Columns(tasks), zip(posts, predictions, strict=True))
     return {
         task.name: _summary(AlignedLabels(task, labels, predicted_labels(task, predictions)), parts)
         for task, labels in gold.items()
@@ -135,7 +142,7 @@ def _answers(plan: Plan, posts: Sequence[Post], run: Path, series: Series) -> li
         log.info("Keeping its answers from an earlier command.")
     else:
         train_plans([plan], run, False, series)
-        found = Predictor(run, usable_manifest(run), Resources()).predict(posts, total=len(posts))
+        found = answer_every(Predictor(run, usable_manifest(run)), posts)
         content = json.dumps([*map(asdict, found)])
         with atomic_write(saved) as draft:
             draft.write_text(content, encoding="utf-8")

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from exist_ensemble.cache import cache_path
 from exist_ensemble.data.posts import content_hash
+from exist_ensemble.data.shards import files_of
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.processes import this_process
 from exist_ensemble.training.plan import Plan
@@ -41,6 +42,12 @@ class Job:
                 "Take one at a time, with --task."
             )
         return plans[0]
+
+    def inputs(self, plan: Plan) -> list[Path]:
+        extra = (file for files in plan.group.recipe.extra.model_dump().values() for file in files)
+        named = (self.file, *self.files.values(), *extra)
+        files = (file for path in named for file in files_of(Path(path).expanduser()))
+        return [Path(self.recipe).expanduser(), *files]
 
 
 def identity(plan: Plan, *more: object) -> str:

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.experiments.comparison import Comparison
-from exist_ensemble.files import atomic_write
+from exist_ensemble.files import Output
 from exist_ensemble.markup import as_markdown_text
 from exist_ensemble.scoring.ranking import Interval
 
@@ -57,12 +56,15 @@ def caption(task: str, comparison: Comparison) -> str:
     )
 
 
-def check_path(path: Path) -> None:
-    if path.suffix.lower() not in _FORMATS or path.is_dir():
-        raise ExistError(f"--out should be a file that ends in {listed(_FORMATS)}, found {path}.")
+def checked_output(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Output:
+    output = Output(path, "comparison", overwrite, inputs)
+    output.check_suffix(_FORMATS)
+    output.check()
+    return output
 
 
-def write_tables(path: Path, comparisons: Mapping[str, Comparison]) -> None:
+def write_tables(output: Output, comparisons: Mapping[str, Comparison]) -> None:
+    as_table = _FORMATS[output.path.suffix.lower()]
     tables = []
     for task, comparison in comparisons.items():
         rows = cells(comparison)
@@ -71,8 +73,8 @@ def write_tables(path: Path, comparisons: Mapping[str, Comparison]) -> None:
             row.update(others | row)
         header = list(dict.fromkeys(name for row in rows for name in row))
         body = [[row.get(name, "n/a") for name in header] for row in rows]
-        tables.append(_FORMATS[path.suffix.lower()](caption(task, comparison), [header, *body]))
-    with atomic_write(path) as draft:
+        tables.append(as_table(caption(task, comparison), [header, *body]))
+    with output.written() as draft:
         draft.write_text("\n".join(tables), encoding="utf-8")
 
 

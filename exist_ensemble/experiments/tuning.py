@@ -21,7 +21,7 @@ from exist_ensemble.experiments.held_out import held_out_answers, metrics_of
 from exist_ensemble.experiments.job import Job, identity, work_folder
 from exist_ensemble.experiments.space import Space
 from exist_ensemble.experiments.trials import Record, Trial, next_values
-from exist_ensemble.files import atomic_write
+from exist_ensemble.files import Output
 from exist_ensemble.models.fitted import Epoch
 from exist_ensemble.progress import log
 from exist_ensemble.recipe.loading import recipe_values
@@ -32,8 +32,6 @@ from exist_ensemble.training.finalise import held_out_labels
 from exist_ensemble.training.pipeline import train_plans
 from exist_ensemble.training.plan import Plan
 from exist_ensemble.training.series import Series, logs_folder
-
-_MARK = "# Written by exist-ensemble tune"
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,9 @@ class _Pruned(BaseException):
 def tune(job: Job, search: Search, out: Path, overwrite: bool = False) -> Outcome:
     if search.trials < 1:
         raise ExistError(f"--trials should be 1 or more, found {search.trials}.")
-    _check_out(out, job, overwrite)
+    output = Output(out, "tuned recipe", overwrite, [Path(job.recipe).expanduser()])
+    output.check_suffix((".yaml", ".yml"))
+    output.check()
     plan = _checked_plan(job, search.space)
     metrics = _metrics(job, plan, search.metric)
     sign = direction(next(iter(metrics.values())))
@@ -84,7 +84,7 @@ def tune(job: Job, search: Search, out: Path, overwrite: bool = False) -> Outcom
         if size < search.trials:
             log.info(f"The search has only {size} combinations, and all have been tried.")
         outcome = Outcome(metrics=metrics, best=_best(record, sign), trials=trials)
-        _write(out, job, outcome)
+        _write(output, job, outcome)
     log.warning(
         f"The best score, {outcome.best.score:.4f}, is optimistic: the same held-out rows chose "
         "it. Report a score on other posts, such as a test set."
@@ -94,15 +94,6 @@ def tune(job: Job, search: Search, out: Path, overwrite: bool = False) -> Outcom
 
 def settings_of(trial: Trial) -> str:
     return ", ".join(f"{key}={json.dumps(value)}" for key, value in trial.values.items())
-
-
-def _check_out(out: Path, job: Job, overwrite: bool) -> None:
-    if out.suffix.lower() not in (".yaml", ".yml") or out.is_dir():
-        raise ExistError(f"--out should be a file that ends in .yaml, found {out}.")
-    if out.resolve() == Path(job.recipe).expanduser().resolve():
-        raise ExistError(f"--out {out} is the recipe that is being tuned. Choose another.")
-    if out.exists() and not (overwrite or out.read_bytes().startswith(_MARK.encode())):
-        raise ExistError(f"{out} is not from tune. Choose another --out, or add --overwrite.")
 
 
 def _plan(job: Job, values: Mapping[str, Any]) -> Plan:
@@ -196,12 +187,13 @@ def _best(record: Record, sign: int) -> Trial:
     raise ExistError(f"Every trial failed. The first: {first}")
 
 
-def _write(out: Path, job: Job, outcome: Outcome) -> None:
+def _write(output: Output, job: Job, outcome: Outcome) -> None:
     best, values = outcome.best, recipe_values(job.recipe, {**job.overrides, **outcome.best.values})
     scored = ", ".join(f"{task} {metric}" for task, metric in outcome.metrics.items())
-    with atomic_write(out) as draft:
+    with output.written() as draft:
         draft.write_text(
-            f"{_MARK}: trial {best.number} of {len(outcome.trials)}.\n# {settings_of(best)}\n"
+            f"# Written by exist-ensemble tune: trial {best.number} of {len(outcome.trials)}.\n"
+            f"# {settings_of(best)}\n"
             f"# Its held-out score is optimistic: {best.score:.4f} ({scored}).\n"
             + yaml.safe_dump(values, sort_keys=False, allow_unicode=True),
             encoding="utf-8",

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.run.manifest import Manifest
+
+_PREDICTIONS = TypeAdapter(list[Prediction])
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class ChunkCache:
 
     def read(self, posts: Sequence[Post]) -> list[Prediction] | None:
         try:
-            return [Prediction(**values) for values in json.loads(self._path(posts).read_bytes())]
+            return _PREDICTIONS.validate_python(json.loads(self._path(posts).read_bytes()))
         except (OSError, ValueError):  # never written, or cut short by a power failure
             return None
 
@@ -42,5 +46,6 @@ class ChunkCache:
 
     def _path(self, posts: Sequence[Post]) -> Path:
         keys = [post.key for post in posts if self.is_keyed]
-        name = content_hash(self.context, [(post.text, post.language) for post in posts], *keys)
+        asked = [(post.text, post.language, post.fault) for post in posts]
+        name = content_hash(self.context, asked, *keys)
         return self.folder / f"{name}.json"

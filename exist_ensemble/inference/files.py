@@ -1,41 +1,42 @@
 """Predict a file of any size into a submission or a table."""
 
+import filecmp
 import shutil
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import tee
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
 
+from exist_ensemble.answers.kept import Survey
+from exist_ensemble.answers.schema import Columns
+from exist_ensemble.answers.writing import SUFFIXES, TABLE, check_rows, write_table
 from exist_ensemble.data.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.posts import (
     SAMPLE_NOTICE,
-    Post,
     content_hash,
-    in_languages,
     open_input,
     sample_test,
     stream_posts,
 )
-from exist_ensemble.data.records import RowError, Table
+from exist_ensemble.data.records import Record, RowError, Table
+from exist_ensemble.data.shards import files_of
 from exist_ensemble.ensemble.early_exit import Need
-from exist_ensemble.errors import ExistError, accessing
-from exist_ensemble.files import locked
+from exist_ensemble.errors import ExistError, Option, accessing, expected
+from exist_ensemble.files import Output, locked
+from exist_ensemble.inference.loop import answer_all
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources, Tally
-from exist_ensemble.inference.screening import Screening
-from exist_ensemble.prediction import Prediction
+from exist_ensemble.inference.predictor import AnswerOptions, Predictor
 from exist_ensemble.processes import ProcessGroup
 from exist_ensemble.progress import log
 from exist_ensemble.reading import InputFile
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.submission.folder import Submission, year_of
-from exist_ensemble.submission.kept import kept_columns
-from exist_ensemble.submission.table import TYPED, Columns, check_table_path, write_table
-from exist_ensemble.tasks import EDITIONS
+from exist_ensemble.tasks import EDITIONS, Task
 
-KEEP_GOING_ADVICE = " To leave such rows unanswered, add --keep-going."
+KEEP_GOING = Option("leave such rows unanswered", "keep-going")
 
 
 @dataclass(frozen=True)
@@ -47,53 +48,69 @@ class Options:
     edition: int | None = None
     run_number: int = 1
     first_pass: bool = False
+    tasks: tuple[str, ...] = ()
+    """Those to write, if not all."""
+    overwrite: bool = False
 
     @property
     def need(self) -> Need:
         return Need.LABELS if self.labels_only else Need.SCORES
 
+    def written_tasks(self, manifest: Manifest) -> list[Task]:
+        trained = {task.name: task for task in manifest.trained}
+        for name in (name for name in self.tasks if name not in trained):
+            raise ExistError(f"The run has no task {name!r}.", expected(name, trained))
+        return [task for name, task in trained.items() if name in (self.tasks or trained)]
+
+    def columns(self, predictor: Predictor, table: Table, survey: Survey) -> Columns:
+        manifest = predictor.manifest
+        kept = survey.kept(table, manifest.in_state("trained")) if self.keep_columns else ()
+        tasks = self.written_tasks(manifest)
+        return Columns(tasks, not self.labels_only, predictor.has_learnt, kept)
+
+
+class Copied(InputFile):
+    """Standard input on disk, since a file is checked whole before it is answered."""
+
+    suffix = ".txt"
+
+    def __init__(self, copy: Path) -> None:
+        super().__init__(Path("standard input"))
+        self.copy = copy
+
+    def open_stored(self) -> IO[bytes]:
+        return self.copy.open("rb")
+
+
+@contextmanager
+def copied(stream: IO[bytes]) -> Iterator[Copied]:
+    with TemporaryDirectory() as folder:
+        with (copy := Path(folder, "posts")).open("wb") as target:
+            shutil.copyfileobj(stream, target)
+        yield Copied(copy)
+
 
 def predict_file(
-    file: Path | None, run: Path, out: Path, team: str | None, options: Options | None = None
+    file: Path | Copied | None,
+    run: Path,
+    out: Path,
+    team: str | None,
+    options: Options | None = None,
 ) -> list[Path]:
     """Write a submission for `team`, or else a table. Returns the paths that this process wrote."""
-    manifest, options = usable_manifest(run), options or Options()
+    options = options or Options()
+    predictor = Predictor(run, usable_manifest(run), first_pass=options.first_pass)
     if options.edition not in (None, *EDITIONS):
         raise ExistError(f"Expected an edition from 2021 to 2026, found {options.edition}.")
+    options.written_tasks(predictor.manifest)
     if file is None:
         log.warning(SAMPLE_NOTICE)
-        file = sample_test(manifest.in_state("trained"))
-    if team is not None and options.reading.keep_going:
+        file = sample_test(predictor.manifest.in_state("trained"))
+    if team is None:
+        return _tabulate(file, predictor, out, options)
+    if options.reading.keep_going:
         raise ExistError("A submission answers every post, so --team takes no --keep-going.")
-    with advising_to_keep_going() if team is None else nullcontext():
-        return _predict(file, run, manifest, out, team, options)
-
-
-def open_posts(source: Path | InputFile, manifest: Manifest, options: Options) -> Table:
-    table = open_input(source, (), manifest.usual_reading(options.reading))
-    return in_languages(table, manifest.languages)
-
-
-def answer_columns(table: Table, manifest: Manifest, options: Options, typed: bool) -> Columns:
-    kept = kept_columns(table, manifest.in_state("trained"), typed) if options.keep_columns else ()
-    return Columns(manifest.trained, not options.labels_only, table.keep_going, kept)
-
-
-def answered(
-    predictor: Predictor,
-    posts: Iterable[Post],
-    threshold: float | None,
-    need: Need,
-    total: int,
-    cache: Path | None = None,
-    tally: Tally | None = None,
-) -> Iterator[tuple[Post, Prediction | None]]:
-    """An empty text stands in for each faulty post, so that a million of them never pile up."""
-    (posts, again), empty = tee(posts), Post("", "", predictor.manifest.languages[0], "")
-    asked = (empty if post.fault else post for post in again)
-    predictions = predictor.predict(asked, threshold, need, total, cache, tally)
-    for post, prediction in zip(posts, predictions, strict=True):
-        yield post, None if post.fault else prediction
+    return _submit(file, predictor, out, team, options)
 
 
 @contextmanager
@@ -101,39 +118,75 @@ def advising_to_keep_going() -> Iterator[None]:
     try:
         yield
     except RowError as error:
-        raise ExistError(f"{error}{KEEP_GOING_ADVICE}") from error
+        raise ExistError(str(error), option=KEEP_GOING) from error
 
 
-def _predict(
-    file: Path, run: Path, manifest: Manifest, out: Path, team: str | None, options: Options
-) -> list[Path]:
-    table, need = open_posts(file, manifest, options), options.need
-    if team is not None:
-        test_cases = {record.cells["test_case"].strip() for record in table.records}
-        year = options.edition or table.edition or year_of(test_cases, manifest.trained)
-        medium = table.medium or next(iter(manifest.groups.values())).recipe.medium
-        submission = Submission(out, team, year, options.run_number, medium)
-        submission.prepare(manifest.trained)
-        out, need = submission.folder, Need.SCORES if submission.has_scores else Need.LABELS
-    resources, screening = Resources(), Screening(manifest, table.keep_going)
-    predictor = Predictor(run, manifest, resources, options.first_pass)
-    with _work_folder(out, resources.processes) as work:
-        # Every row is read before any is predicted, so that a fault near the end costs no hours.
-        rows = table.count_rows()
-        if team is None:
-            check_table_path(out, file, rows)
-        posts = screening.screened(stream_posts(table))
-        pairs = answered(predictor, posts, options.threshold, need, rows, work)
-        if not resources.processes.is_main:
-            deque(pairs, maxlen=0)  # does this process's share
+def _tabulate(file: Path | Copied, predictor: Predictor, out: Path, options: Options) -> list[Path]:
+    output, survey = Output(out, TABLE, options.overwrite, _inputs(file, out)), Survey()
+    output.check_suffix(SUFFIXES, "For a submission folder, add --team NAME.")
+    output.check()
+    processes = predictor.resources.processes
+    with advising_to_keep_going(), _work_folder(out, processes) as work:
+        table, rows = _checked(
+            file, predictor, options, survey.add if options.keep_columns else None
+        )
+        check_rows(out, rows)
+        asked = AnswerOptions(options.threshold, options.need)
+        answered = answer_all(predictor, stream_posts(table), asked, total=rows, cache=work)
+        if not processes.is_main:
+            deque(answered, maxlen=0)  # does this process's share
             return []
-        if team is None:
-            columns = answer_columns(table, manifest, options, out.suffix.lower() in TYPED)
-            written = write_table(out, columns, pairs, work)
-        else:
-            written = submission.write(((post, each) for post, each in pairs if each), work)
-    screening.report(KEEP_GOING_ADVICE * (team is None))
-    return written
+        with output.written(work) as draft:
+            write_table(draft, options.columns(predictor, table, survey), answered)
+    return [out]
+
+
+def _submit(
+    file: Path | Copied, predictor: Predictor, out: Path, team: str, options: Options
+) -> list[Path]:
+    manifest, processes, cases = predictor.manifest, predictor.resources.processes, set[str]()
+    table, rows = _checked(
+        file, predictor, options, lambda record: cases.add(record.cells["test_case"].strip())
+    )
+    submission = Submission(
+        out,
+        team,
+        options.edition or year_of(table, cases, manifest.trained),
+        options.written_tasks(manifest),
+        options.run_number,
+        table.medium or next(iter(manifest.groups.values())).recipe.medium,
+        adds=bool(options.tasks),
+        overwrite=options.overwrite,
+        inputs=_inputs(file, out),
+    )
+    submission.prepare()
+    need = Need.SCORES if submission.has_scores else Need.LABELS
+    asked = AnswerOptions(options.threshold, need, every_row=True)
+    with _work_folder(submission.folder, processes) as work:
+        answered = answer_all(predictor, stream_posts(table), asked, total=rows, cache=work)
+        if processes.is_main:
+            return submission.write(answered, work)
+        deque(answered, maxlen=0)
+    return []
+
+
+def _checked(
+    file: Path | Copied,
+    predictor: Predictor,
+    options: Options,
+    watch: Callable[[Record], None] | None,
+) -> tuple[Table, int]:
+    """Every row is read before any is predicted, so that a fault near the end costs no hours."""
+    table = open_input(file, (), predictor.manifest.usual_reading(options.reading), watch)
+    return table, table.count_rows()
+
+
+def _inputs(file: Path | Copied, out: Path) -> list[Path]:
+    """Standard input has no name, so the output is known to be its source by its content."""
+    if isinstance(file, Path):
+        return files_of(file)
+    with accessing(out, "write"):
+        return [out] if out.is_file() and filecmp.cmp(file.copy, out, shallow=False) else []
 
 
 @contextmanager
@@ -152,3 +205,42 @@ def _work_folder(out: Path, processes: ProcessGroup) -> Iterator[Path]:
             if processes.is_main and (is_done or not any(work.glob("*.json"))):
                 held.close()
                 shutil.rmtree(work, ignore_errors=True)
+
+
+# Until the service and the cluster have moved.
+from collections.abc import Iterable  # noqa
+from itertools import tee  # noqa
+from exist_ensemble.data.posts import Post, in_languages  # noqa
+from exist_ensemble.inference.predictor import Tally  # noqa
+from exist_ensemble.prediction import Prediction  # noqa
+from exist_ensemble.submission import table as old  # noqa
+from exist_ensemble.submission.kept import kept_columns  # noqa
+
+KEEP_GOING_ADVICE = " To leave such rows unanswered, add --keep-going."
+
+
+def open_posts(source: Path | InputFile, manifest: Manifest, options: Options) -> Table:
+    table = open_input(source, (), manifest.usual_reading(options.reading))
+    return in_languages(table, manifest.languages)
+
+
+def answer_columns(table: Table, manifest: Manifest, options: Options, typed: bool) -> old.Columns:
+    kept = kept_columns(table, manifest.in_state("trained"), typed) if options.keep_columns else ()
+    return old.Columns(manifest.trained, not options.labels_only, table.keep_going, kept)
+
+
+def answered(
+    predictor: Predictor,
+    posts: Iterable[Post],
+    threshold: float | None,
+    need: Need,
+    total: int,
+    cache: Path | None = None,
+    tally: Tally | None = None,
+) -> Iterator[tuple[Post, Prediction | None]]:
+    """An empty text stands in for each faulty post, so that a million of them never pile up."""
+    (posts, again), empty = tee(posts), Post("", "", predictor.manifest.languages[0], "")
+    asked = (empty if post.fault else post for post in again)
+    predictions = predictor.predict(asked, threshold, need, total, cache, tally)
+    for post, prediction in zip(posts, predictions, strict=True):
+        yield post, None if post.fault else prediction

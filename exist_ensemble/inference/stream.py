@@ -4,42 +4,45 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO
 
-from exist_ensemble.data.posts import Post, stream_posts
+from exist_ensemble.answers.kept import Survey
+from exist_ensemble.answers.writing import json_lines
+from exist_ensemble.data.posts import Post, open_input, stream_posts
 from exist_ensemble.data.records import RowError
 from exist_ensemble.data.stream import Stream
-from exist_ensemble.inference.files import (
-    KEEP_GOING_ADVICE,
-    Options,
-    advising_to_keep_going,
-    answer_columns,
-    answered,
-    open_posts,
-)
+from exist_ensemble.inference.files import Options, advising_to_keep_going
+from exist_ensemble.inference.loop import CHUNK_ROWS
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import CHUNK_ROWS, Predictor, Resources
-from exist_ensemble.inference.screening import Screening
-from exist_ensemble.submission.table import json_lines
+from exist_ensemble.inference.predictor import AnswerOptions, Predictor
+from exist_ensemble.inference.summary import Summary
 
 
 def predict_stream(source: BufferedIOBase, out: IO[bytes], run: Path, options: Options) -> None:
     """As JSON Lines. Posts that arrive together are predicted together."""
-    manifest, waiting = usable_manifest(run), list[Post]()
-    predictor = Predictor(run, manifest, Resources(), options.first_pass)
-    screening = Screening(manifest, options.reading.keep_going)
+    predictor = Predictor(run, usable_manifest(run), first_pass=options.first_pass)
+    asked, summary, waiting = (
+        AnswerOptions(options.threshold, options.need),
+        Summary(),
+        list[Post](),
+    )
+    predictor.answer((), asked)  # refuses wrong options before the first line is waited for
+    survey = Survey()
 
     def flush() -> None:
         posts, waiting[:] = waiting[:], []
-        if posts:
-            pairs = answered(predictor, posts, options.threshold, options.need, len(posts))
-            out.writelines(json_lines(columns, pairs))
-            out.flush()
+        answered = [*zip(posts, predictor.answer(posts, asked), strict=True)]
+        for post, prediction in answered:
+            summary.add(post, prediction)
+            if options.keep_columns:  # a later line may have a key that the first had not
+                survey.add(post)
+        out.writelines(json_lines(options.columns(predictor, table, survey), answered))
+        out.flush()
 
     with advising_to_keep_going():
-        table = open_posts(stream := Stream(source), manifest, options)
-        columns = answer_columns(table, manifest, options, typed=False)
+        reading = predictor.manifest.usual_reading(options.reading)
+        table = open_input(stream := Stream(source), (), reading)
         stream.follow(flush)
         try:
-            for post in screening.screened(stream_posts(table)):
+            for post in stream_posts(table):
                 waiting.append(post)
                 if len(waiting) == CHUNK_ROWS:
                     flush()
@@ -47,4 +50,4 @@ def predict_stream(source: BufferedIOBase, out: IO[bytes], run: Path, options: O
             flush()  # so that every row before the fault has its answer
             raise
     flush()
-    screening.report(KEEP_GOING_ADVICE)
+    summary.log()

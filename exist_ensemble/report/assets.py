@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from exist_ensemble.files import atomic_write
 from exist_ensemble.markup import as_markdown_text
 from exist_ensemble.report.blocks import Block, Chart, Grid
 
@@ -20,12 +19,10 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 
 def save(block: Block, stem: Path) -> None:
     if isinstance(block, Chart):
-        with atomic_write(stem.with_suffix(".pdf")) as draft:
-            block.figure.savefig(draft, metadata={"CreationDate": None})
+        block.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
     elif not block.quotes_posts:
         for suffix, text in ((".tex", latex(block)), (".md", markdown(block))):
-            with atomic_write(stem.with_suffix(suffix)) as draft:
-                draft.write_text(text, encoding="utf-8", errors="replace")
+            Path(f"{stem}{suffix}").write_text(text, encoding="utf-8", errors="replace")
 
 
 def latex(grid: Grid) -> str:

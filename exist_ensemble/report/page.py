@@ -2,7 +2,7 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
 
@@ -10,8 +10,8 @@ import matplotlib
 
 from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
-from exist_ensemble.errors import ExistError, accessing
-from exist_ensemble.files import atomic_write
+from exist_ensemble.errors import accessing
+from exist_ensemble.files import Output, Page
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.markup import templates
 from exist_ensemble.progress import log
@@ -41,10 +41,11 @@ Chapters = dict[str, dict[str, list[Block]]]
 """By task and section."""
 
 
-def write_report(run: Path, golds: Sequence[Path], out: Path, reading: ReadOptions) -> list[Path]:
-    manifest, folder = usable_manifest(run), out.with_name(f"{out.stem}-files")
-    if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
-        raise ExistError(f"--out should be a file that ends in .html, found {out}.")
+def write_report(
+    run: Path, golds: Sequence[Path], out: Path, reading: ReadOptions, overwrite: bool = False
+) -> list[Path]:
+    manifest, page = usable_manifest(run), Page(Output(out, "report", overwrite, golds))
+    page.check()
     if not golds:
         log.warning(SAMPLE_NOTICE)
     with accessing(out, "write"):
@@ -53,16 +54,23 @@ def write_report(run: Path, golds: Sequence[Path], out: Path, reading: ReadOptio
         run, manifest, golds or [sample_test(manifest.in_state("trained"))], reading
     )
     log.info("Resampling the scores and drawing the figures.")
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(), page.written() as drafts:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box
-        chapters = _chapters(found)
+        chapters, (html, folder) = _chapters(found), drafts
         for chapter, sections in chapters.items():
             for block in (block for blocks in sections.values() for block in blocks):
                 assets.save(block, folder / f"{chapter.lower()}-{block.name}")
-        page = _page(found, chapters, notice="" if golds else SAMPLE_NOTICE)
-    with atomic_write(out) as draft:
-        draft.write_text(page, encoding="utf-8", errors="replace")
-    return [out, folder]
+        notice = " ".join(filter(None, [SAMPLE_NOTICE * (not golds), *_choices(reading)]))
+        html.write_text(_page(found, chapters, notice), encoding="utf-8", errors="replace")
+    return [out, page.folder.path]
+
+
+def _choices(reading: ReadOptions) -> Iterator[str]:
+    """What a reader of the page could not otherwise know to have been left out."""
+    starts = "It covers only the rows", "Its gold labels are from only the annotators"
+    for start, choice in zip(starts, (reading.where, reading.annotators), strict=True):
+        if said := [f"whose {name} is {' or '.join(values)}" for name, values in choice.items()]:
+            yield f"{start} {', and '.join(said)}."
 
 
 def _chapters(found: ReportData) -> Chapters:

@@ -33,9 +33,10 @@ def evaluate(
 
     Either is a table, or a folder, zip or single file in one of EXIST's formats. `predictions` may
     also be what `Model.predict` returned for the gold's rows. With `breakdown`, each task also has
-    `rows`, `by_language` and `by_class`. With other predictions to compare `against`, it has each
-    metric's `difference` from theirs: its `value`, and the `low` and `high` ends of a paired
-    bootstrap's middle 95%.
+    `rows`, `by_language` and `by_class`, and counts any `unanswered` posts, which are not scored,
+    and any `learnt` ones. With other predictions to compare `against`, it has each metric's
+    `difference` from theirs: its `value`, and the `low` and `high` ends of a paired bootstrap's
+    middle 95%.
 
     `recipe` describes tasks of your own. `columns` names the gold's unusual headers, and `where`
     chooses its rows, as in `{"split": "test"}`. `run_number` chooses among a submission's runs.
@@ -74,6 +75,7 @@ def _scores(pair: Pair, breakdown: bool) -> dict[str, Any]:
     scores: dict[str, Any] = aligned.scores(every)
     if breakdown:
         scores["rows"] = len(every)
+        scores |= {name: n for name in ("unanswered", "learnt") if (n := getattr(pair, name))}
         scores["by_language"] = {
             language: {**aligned.scores(rows), "rows": len(rows)}
             for language, rows in pair.rows_by_language().items()

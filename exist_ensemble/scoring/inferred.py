@@ -1,13 +1,11 @@
-"""Tasks that no recipe describes, as a file of predictions shows them."""
+"""The labels to score over, where no recipe gives them: those that either side shows."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 
-from exist_ensemble.data.labels import label_names, read_scores
-from exist_ensemble.data.posts import UNANSWERED
+from exist_ensemble.answers.reading import scored_task
+from exist_ensemble.data.labels import label_names
 from exist_ensemble.data.records import Table
-from exist_ensemble.data.rows import POST_COLUMNS
 from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.tasks import LATER_TASKS, TASKS, TWEETS, Task, tasks_on
 from exist_ensemble.taxonomies import (
@@ -18,17 +16,6 @@ from exist_ensemble.taxonomies import (
     split_labels,
     taxonomy_of,
 )
-
-
-def unscored_tasks(predictions: Table) -> list[str]:
-    """In a table of labels alone. Beside kept columns, a task is one that displaced its gold."""
-    names = [name for name in predictions.columns if name not in (*POST_COLUMNS, UNANSWERED)]
-    if predictions.columns[:2] != ["id", "language"]:
-        return []
-    if "text" in predictions.columns:
-        displaced = {name.removeprefix("input_") for name in names if name.startswith("input_")}
-        return [name for name in names if name == names[0] or name in displaced]
-    return names
 
 
 def has_later_labels(predictions: Table) -> bool:
@@ -53,14 +40,7 @@ def later_tasks(tables: Sequence[Table]) -> dict[str, Task]:
 
 def own_task(name: str, predictions: Table, gold: Table) -> Task:
     """It has the labels that the predictions score, or else those that either side uses."""
-    first, column = next(iter(predictions.records)), f"{name}_scores"
-    spread = [key.partition(".")[2] for key in first.given if key.lower().startswith(f"{column}.")]
-    try:
-        task = Task(name, tuple(spread or json.loads(first.cells[column])))
-    except (ValueError, TypeError):
-        return _task_of_labels(name, predictions, gold)
-    is_a_choice = all(abs(sum(row or [1]) - 1) < 0.01 for row in read_scores(predictions, task))
-    return Task(name, task.classes, multi_label=not is_a_choice)
+    return scored_task(predictions, name) or _task_of_labels(name, predictions, gold)
 
 
 def taxonomy_in(predictions: Table, gold: Table) -> Taxonomy:

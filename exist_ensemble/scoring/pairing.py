@@ -1,13 +1,17 @@
 """Read a file of predictions beside a gold file: find their tasks, and match their rows by id."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from exist_ensemble.answers.reading import is_learnt, task_names, why_unanswered
+from exist_ensemble.answers.schema import LEARNT, SCORES, UNANSWERED, USUAL_TASKS
 from exist_ensemble.data.answer_files import check_no_group, is_answer_files, read_answer_files
+from exist_ensemble.data.cells import without_guard
 from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.labels import (
     has_scores,
@@ -17,7 +21,6 @@ from exist_ensemble.data.labels import (
     read_scores,
 )
 from exist_ensemble.data.language import language_code
-from exist_ensemble.data.posts import UNANSWERED
 from exist_ensemble.data.records import Table
 from exist_ensemble.data.spellings import is_annotated, with_task_labels
 from exist_ensemble.data.table import Source, path_of, read_table
@@ -27,20 +30,13 @@ from exist_ensemble.progress import log
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
 from exist_ensemble.scoring.bootstrap import Rows
-from exist_ensemble.scoring.inferred import (
-    has_later_labels,
-    later_tasks,
-    own_task,
-    taxonomy_in,
-    unscored_tasks,
-)
-from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, Task
+from exist_ensemble.scoring.inferred import has_later_labels, later_tasks, own_task, taxonomy_in
+from exist_ensemble.tasks import FINEGRAINED, TASKS, Task
 from exist_ensemble.taxonomies import labels_of
 
 ANSWERS = ReadOptions(exports=False)
 """For reading what `predict` wrote."""
 
-_USUAL = (*LATER_TASKS, FINEGRAINED)
 _IN_ORDER = "in order"  # a column that marks answers whose only id is their place
 
 
@@ -51,6 +47,9 @@ class Pair:
     """Each of its rows', where the gold says."""
     places: Sequence[int]
     """Each of its rows' place in the gold. Posts that were left unanswered have none."""
+    unanswered: int = 0
+    learnt: int = 0
+    """How many of its posts the run was taught."""
 
     def rows_by_language(self) -> dict[str, Rows]:
         languages = np.array(self.languages)
@@ -84,11 +83,9 @@ def task_tables(
         return read_answer_files(path, ids, run_number, medium)
     if isinstance(source, list | tuple) and source and isinstance(source[0], Prediction):
         source = [*map(_as_row, source)]
-    table = read_table(source, ("id", "language", *_USUAL, *more), reading)
-    scored = (column.partition("_scores")[0] for column in table.columns if "_scores" in column)
-    names = dict.fromkeys([*more, *_USUAL, *scored])
-    found = [name for name in names if name in table.columns or has_scores(table, name)]
-    if not (found := found or unscored_tasks(table) * (reading == ANSWERS)):
+    table = read_table(source, ("id", "language", *USUAL_TASKS, *more), reading)
+    names = dict.fromkeys([*more, *USUAL_TASKS, *(task_names(table) if reading == ANSWERS else ())])
+    if not (found := [name for name in names if name in table.columns or has_scores(table, name)]):
         raise ExistError(
             f"{table.path} has no 'task1' column, and no 'task2' or 'labels' either; its columns "
             f"are {listed(table.columns)}. Give a file with labels, or for tasks of your own, "
@@ -101,13 +98,12 @@ def pair_up(
     predicted: Mapping[str, Table], gold: Source, declared: Mapping[str, Task], reading: ReadOptions
 ) -> dict[str, Pair]:
     """For each task that both sides label."""
-    first = next(iter(predicted.values()))
-    if unanswered := sum(bool(record.cells[UNANSWERED]) for record in first.records):
-        log.warning(f"{first.path} leaves {unanswered:,} posts unanswered. They are not scored.")
-        first = first.only(lambda record: not record.cells[UNANSWERED])
-        predicted = dict.fromkeys(predicted, first)
-    if not (ids := {*first.ids()}):
+    first, whole = next(iter(predicted.values())), predicted
+    predicted = {name: _answered(table, name) for name, table in whole.items()}
+    if not (ids := {id_ for table in predicted.values() for id_ in table.ids()}):
         raise ExistError(f"{first.path} has no answers to score.")
+    predicted = {name: table for name, table in predicted.items() if any(table.records)}
+    _warn_of_left_out(whole)
     truth = task_tables(gold, [*predicted], reading, ids)
     has_edition = any(table.edition for table in truth.values())
     is_later = has_edition or all(map(has_later_labels, predicted.values()))
@@ -135,7 +131,8 @@ def pair_up(
             right, said = labels_in(known, task), labels_in(given, task)
         # The organisers' gold files leave some posts out, and so does a choice of rows.
         is_chosen = bool(reading.where or reading.annotators)
-        rows = _matched(known, given, bool(known.edition) or is_chosen, unanswered)
+        withheld = _withheld(whole[name], name)
+        rows = _matched(known, given, bool(known.edition) or is_chosen, withheld)
         left_out = [] if is_chosen else sorted({*range(len(said.hard))} - {*rows.values()})
         records = list(known.records)
         places = [place for place in rows if is_annotated(records[place], [name])]
@@ -144,7 +141,19 @@ def pair_up(
         _check_complete(aligned, given)
         languages = [language_code(records[place].cells["language"]) for place in places]
         beyond = range(len(records), len(records) + len(left_out))
-        pairs[name] = Pair(aligned, languages + [""] * len(left_out), [*places, *beyond])
+        answers = list(given.records)
+        pairs[name] = Pair(
+            aligned,
+            languages + [""] * len(left_out),
+            [*places, *beyond],
+            unanswered=len(records) - len(rows),
+            learnt=sum(is_learnt(answers[row]) for row in order),
+        )
+    if learnt := max(pair.learnt for pair in pairs.values()):
+        log.warning(
+            f"The run behind {first.path} was taught {learnt:,} of these posts, which flatters its "
+            f"scores. The column {LEARNT!r} marks them."
+        )
     return pairs
 
 
@@ -159,8 +168,38 @@ def labels_in(table: Table, task: Task) -> Labels:
 
 
 def _as_row(prediction: Prediction) -> dict[str, Any]:
-    scores = {f"{task}_scores": each for task, each in prediction.scores.items()}
-    return {_IN_ORDER: True, "language": prediction.language, **prediction.labels, **scores}
+    scores = {task + SCORES: each for task, each in prediction.scores.items()}
+    marks = {UNANSWERED: prediction.unanswered, LEARNT: prediction.learnt, _IN_ORDER: True}
+    return {"language": prediction.language, **prediction.labels, **scores, **marks}
+
+
+def _answered(table: Table, task: str) -> Table:
+    table = table.only(lambda record: not why_unanswered(record, task))
+    return replace(table, records=list(table.records))
+
+
+def _withheld(table: Table, task: str) -> list[str]:
+    """The ids of the rows without an answer. A malformed row's may be anything."""
+    return [
+        without_guard(record.cells["id"].strip()) if "id" in table.columns else str(number)
+        for number, record in enumerate(table.records, start=1)
+        if why_unanswered(record, task)
+    ]
+
+
+def _warn_of_left_out(predicted: Mapping[str, Table]) -> None:
+    said = set()
+    for task, table in predicted.items():
+        reasons = Counter(why_unanswered(row, task).partition(":")[0] for row in table.records)
+        del reasons[""]
+        counts = ", ".join(f"{listed([why])}: {count:,}" for why, count in reasons.most_common(5))
+        if reasons and counts not in said:
+            where = f" in {task}" * (reasons.total() > len(_withheld(table, "")))
+            log.warning(
+                f"{table.path} leaves {reasons.total():,} posts unanswered{where} ({counts}). "
+                "They are not scored."
+            )
+        said.add(counts)
 
 
 def _finegrained(gold: Table, predictions: Table) -> tuple[Task, list[Labels]]:
@@ -171,21 +210,22 @@ def _finegrained(gold: Table, predictions: Table) -> tuple[Task, list[Labels]]:
 
 
 def _matched(
-    gold: Table, predictions: Table, may_have_more: bool, unanswered: int
+    gold: Table, predictions: Table, may_have_more: bool, withheld: Sequence[str]
 ) -> dict[int, int]:
     """For each gold row's place, that of the predicted row with its id."""
     ids, answered = gold.ids(), predictions.ids()
     if _IN_ORDER in predictions.columns:
-        if len(ids) != len(answered):
+        if len(ids) != (count := len(answered) + len(withheld)):
             raise ExistError(
                 f"Expected {len(ids):,} predictions, one for each row of {gold.path} in its "
-                f"order; found {len(answered):,}."
+                f"order; found {count:,}."
             )
-        answered = ids
-    rows = {id_: row for row, id_ in enumerate(answered)}
-    missing = [id_ for id_ in ids if id_ not in rows]
-    extra = [] if may_have_more else sorted(rows.keys() - set(ids))
-    if len(missing) > unanswered or extra:
+        answered, withheld = ([ids[int(n) - 1] for n in each] for each in (answered, withheld))
+    rows, excused, known = {id_: row for row, id_ in enumerate(answered)}, {*withheld}, {*ids}
+    missing = [id_ for id_ in ids if id_ not in rows and id_ not in excused]
+    nameless = sum(id_ not in known for id_ in withheld)
+    extra = [] if may_have_more else sorted(rows.keys() - known)
+    if len(missing) > nameless or extra:
         raise ExistError(
             f"{predictions.path} should have the same ids as {gold.path}. Missing: "
             f"{listed(missing, most=3)}. Extra: {listed(extra, most=3)}. Predict on the gold "

@@ -1,14 +1,13 @@
 """The submission files of EXIST from 2023 on: JSON, with hard and soft labels."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from exist_ensemble.data.annotations import task_number
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError
-from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.tasks import Task, tasks_on
 
@@ -19,17 +18,17 @@ ByKind = dict[str, dict[str, Any]]
 
 
 def write_files(
-    folder: Path,
+    draft_of: Callable[[str], Path],
     year: int,
     medium: str,
-    run: str,
+    names: Collection[str],
     answered: Iterable[tuple[Post, Prediction]],
-    work: Path,
-) -> list[Path]:
-    """`run` is the team and the run number. Nothing is written unless every answer is valid."""
+) -> None:
+    """Those of the tasks with these `names`. Nothing is written unless every answer is valid."""
     tasks: dict[str, ByKind] = {}
     for post, prediction in answered:
-        for name, hard in prediction.labels.items():
+        for name in names:
+            hard = prediction.labels[name]
             soft = {label: round(score, 6) for label, score in prediction.scores[name].items()}
             if fault := _fault(
                 tasks_on(medium)[name], named(hard), soft, prediction.labels["task1"]
@@ -40,13 +39,9 @@ def write_files(
                 )
             own = tasks.setdefault(name, {"hard": {}, "soft": {}})
             own["hard"][post.id], own["soft"][post.id] = hard, soft
-    written = []
     for name, own in tasks.items():
         for start, content in _files(year, f"task{task_number(name, medium, year)}", own).items():
-            with atomic_write(path := folder / f"{start}_{run}", beside=work) as draft:
-                draft.write_text(json.dumps(content) + "\n")
-            written.append(path)
-    return written
+            draft_of(start).write_text(json.dumps(content) + "\n")
 
 
 def _files(year: int, task: str, own: ByKind) -> dict[str, object]:

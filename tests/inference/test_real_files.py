@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from exist_ensemble import ExistError, evaluate, load
-from exist_ensemble.inference import predictor
+from exist_ensemble.inference import loop
 from tests import counting
 from tests.conftest import COMMAND, json_lines
 from tests.data.reading import as_lines
@@ -57,11 +57,11 @@ def test_the_same_posts_get_the_same_answers_in_every_format(predict, saved, tmp
 def test_an_output_never_replaces_a_shard(counted, command, saved):
     shard = saved("text\nalpha\n", "shards/1.csv")
     _, _, log = command("predict", shard.parent, "--run", counted(), "--out", shard)
-    assert "is the input file" in log
+    assert "is an input" in log
 
 
 def test_odd_rows_stop_a_prediction_unless_it_keeps_going(predict, saved, monkeypatch):
-    monkeypatch.setattr(predictor, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(loop, "CHUNK_ROWS", 2)
     rows, log = predict(file := saved(ODD))
     assert rows is None
     assert "line 3: expected 3 cells" in log
@@ -78,10 +78,10 @@ def test_a_submission_stays_strict(predict, saved):
     assert "--keep-going" not in predict(saved(ODD), "--team", "a")[1]
 
 
-def test_foreign_posts_are_answered_with_a_warning(predict, saved):
-    rows, log = predict(saved(ODD.replace("too,", "")), "--column", "language=")
-    assert all(row["task1"] for row in rows)
-    assert "2 of 6 posts seem to be in another language" in log
+def test_foreign_posts_are_unanswered_without_any_option(predict, saved):
+    rows, log = predict(saved(ODD.replace("too,", "")))
+    assert [row["id"] for row in rows if row["unanswered"] == "another language"] == [*"356"]
+    assert "3 of 6 rows have no answer" in log
 
 
 def test_standard_input_is_answered_line_by_line():

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from exist_ensemble import ExistError, evaluate, load
-from exist_ensemble.inference import predictor
+from exist_ensemble.inference import loop
 from exist_ensemble.inference.files import Options, predict_file
 from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers
 from tests import counting
@@ -39,7 +39,7 @@ def test_frozen_layers_run_once_for_all_the_members_of_a_backbone(run, monkeypat
 
 @pytest.mark.parametrize("threshold", [None, 0.9])
 def test_a_stopped_prediction_continues(counted, test_file, tmp_path, monkeypatch, threshold):
-    monkeypatch.setattr(predictor, "CHUNK_ROWS", 100)
+    monkeypatch.setattr(loop, "CHUNK_ROWS", 100)
     run, out, options = counted(), tmp_path / "out" / "a.csv", Options(threshold)
     whole = predict_file(test_file, run, tmp_path / "whole.csv", None, options)[0].read_text()
     every = len(counting.texts_read())
@@ -61,9 +61,9 @@ def test_a_stopped_prediction_continues(counted, test_file, tmp_path, monkeypatc
 
 
 def test_a_fault_in_the_last_row_is_found_before_any_work(counted, tmp_path, monkeypatch):
-    monkeypatch.setattr(predictor, "CHUNK_ROWS", 4)
-    file = write_rows(tmp_path / "a.tsv", keyword_rows(9, ["en"]) + keyword_rows(10, ["fr"])[-1:])
-    with pytest.raises(ExistError, match="line 11: the language 'fr'"):
+    monkeypatch.setattr(loop, "CHUNK_ROWS", 4)
+    file = write_rows(tmp_path / "a.tsv", [*keyword_rows(9, ["en"]), ["a", "b"]])
+    with pytest.raises(ExistError, match="line 11: expected 7 cells"):
         predict_file(file, counted(), tmp_path / "a.csv", None)
     assert not counting.texts_read()
     assert not list(tmp_path.glob(".*"))
@@ -96,7 +96,7 @@ def test_the_longest_name_works_and_a_longer_one_gets_a_message(counted, test_fi
 
 
 def test_rows_are_not_kept_in_memory(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(predictor, "CHUNK_ROWS", 50)
+    monkeypatch.setattr(loop, "CHUNK_ROWS", 50)
     monkeypatch.setattr("exist_ensemble.reading._SAMPLE_BYTES", 4096)
     peaks = []
     for rows in (50, 100, 1000):  # the first pays for the imports

@@ -6,11 +6,12 @@ from zipfile import ZipFile
 import pytest
 
 from exist_ensemble import ExistError, Prediction, evaluate
-from exist_ensemble.data.posts import Post
+from exist_ensemble.answers.schema import Columns
+from exist_ensemble.answers.writing import write_table
+from exist_ensemble.data.posts import Post, read_input
 from exist_ensemble.submission.folder import Submission, year_of
-from exist_ensemble.submission.table import Columns, check_table_path, write_table
-from exist_ensemble.tasks import TASKS, Task
-from tests.tiny import write_rows
+from exist_ensemble.tasks import LATER_TASKS, TASKS, Task
+from tests.tiny import write_json, write_rows
 
 POSTS = [Post("007", "", "en", ""), Post('=1+"1"', "", "es", "")]
 LABELS = [("sexist", "objectification"), ("non-sexist", "non-sexist")]
@@ -23,16 +24,18 @@ def predictions(tasks=("task1", "task2")):
         yield Prediction(language=post.language, labels=labels, scores=scores)
 
 
-def submit(out, posts=POSTS, team="my-team", **options):
-    tasks = list(TASKS.values())
-    submission = Submission(out, team, year_of({post.test_case for post in posts}, tasks))
-    submission.prepare(tasks)
-    return submission.write(zip(posts, predictions(**options), strict=True), out)
+def submit(out, posts=POSTS, team="my-team", tasks=("task1", "task2"), **options):
+    chosen, table = [TASKS[name] for name in tasks], read_input(["Tea"])
+    year = year_of(table, {post.test_case for post in posts}, chosen)
+    submission = Submission(out, team, year, chosen, **options)
+    submission.prepare()
+    return submission.write(zip(posts, predictions(), strict=True), out)
 
 
 def tabulate(path, answers, tasks=("task1",)):
     columns = Columns([Task(name, ("non-sexist", "other")) for name in tasks])
-    return write_table(path, columns, zip(POSTS, answers, strict=True), path.parent)
+    write_table(path, columns, zip(POSTS, answers, strict=True))
+    return [path]
 
 
 @pytest.fixture
@@ -86,7 +89,7 @@ def test_a_team_name_that_would_break_the_file_names(tmp_path, team):
     "name", ["a.jsonl", "a.csv", "a.TSV", "a.parquet", "a.xlsx", "task1_team_1.csv"]
 )
 def test_every_table_can_be_scored(tmp_path, gold, name):
-    [path] = tabulate(tmp_path / "new" / name, predictions(), TASKS)
+    [path] = tabulate(tmp_path / name, predictions(), TASKS)
     assert [task["accuracy"] for task in evaluate(path, gold).values()] == [1, 1]
 
 
@@ -97,29 +100,52 @@ def test_the_json_lines_keys(tmp_path):
         "language": "en",
         "task1": "sexist",
         "task1_scores": {"non-sexist": 0.25, "other": 0.75},
+        "unanswered": None,
     }
 
 
 def test_a_formula_stays_text_in_a_spreadsheet(tmp_path):
     [path] = tabulate(tmp_path / "a.csv", predictions(["task1"]))
     header, _, second = csv.reader(path.read_text().splitlines())
-    assert header == ["id", "language", "task1", "task1_scores.non-sexist", "task1_scores.other"]
-    assert second == ['\'=1+"1"', "es", "non-sexist", "0.250000", "0.750000"]
+    assert header[3:] == ["task1_scores.non-sexist", "task1_scores.other", "unanswered"]
+    assert second == ['\'=1+"1"', "es", "non-sexist", "0.250000", "0.750000", ""]
 
 
-def test_a_failed_prediction_leaves_the_earlier_file(tmp_path):
-    def failing():
-        yield next(predictions())
-        raise ExistError("stopped")
+def test_one_task_is_added_beside_the_others_for_the_same_posts(tmp_path):
+    submit(tmp_path, tasks=["task1"])
+    *_, archive = submit(tmp_path, tasks=["task2"], adds=True)
+    with ZipFile(archive) as zipped:
+        assert len(zipped.namelist()) == 2
+    submit(tmp_path, [replace(p, id=f"{p.id}0") for p in POSTS], tasks=["task2"], adds=True)
+    with ZipFile(archive) as zipped:
+        assert zipped.namelist() == ["exist2021_my-team/task2_my-team_1"]
 
-    (tmp_path / "a.csv").write_text("earlier")
-    with pytest.raises(ExistError, match="stopped"):
-        tabulate(tmp_path / "a.csv", failing())
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+@pytest.mark.parametrize("place", [1, 2], ids=["file", "zip"])
+def test_an_edited_submission_needs_overwrite(tmp_path, place):
+    paths = submit(tmp_path)
+    paths[place].write_text("edited")
+    with pytest.raises(ExistError, match="would be lost"):
+        submit(tmp_path)
+    assert paths[place].read_text() == "edited"
+    assert submit(tmp_path, overwrite=True) == paths
 
 
-def test_an_output_that_cannot_work_is_refused(tmp_path, gold):
-    with pytest.raises(ExistError, match="is the input file"):
-        check_table_path(tmp_path / "." / gold.name, gold, 2)
-    with pytest.raises(ExistError, match="add --team"):
-        check_table_path(tmp_path / "folder", gold, 2)
+def test_a_run_joins_a_submission_from_another_machine(tmp_path, monkeypatch):
+    submit(tmp_path)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    with ZipFile(submit(tmp_path, number=2)[-1]) as zipped:
+        assert len(zipped.namelist()) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "year"), [("EXIST2024_test.json", 2024), ("test.json", 0), ("EXIST2027_test.json", 0)]
+)
+def test_a_year_that_nothing_shows_is_asked_for(tmp_path, name, year):
+    posts = {"1": {"id_EXIST": "1", "lang": "en", "tweet": "Tea at last"}}
+    table, tasks = read_input(write_json(tmp_path / name, posts)), [*LATER_TASKS.values()]
+    if year:
+        assert year_of(table, (), tasks) == year
+    else:
+        with pytest.raises(ExistError, match="add --edition YEAR"):
+            year_of(table, (), tasks)

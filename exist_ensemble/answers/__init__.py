@@ -1,0 +1,1 @@
+"""Tables of answers: one schema, with one writer and one reader."""
