@@ -113,8 +113,9 @@ def test_a_data_frame_comes_back_flat_with_its_index_and_types(counted):
     model = load(counted())
     out, predictions = model.predict_frame(frame), model.predict(frame)
     pd.testing.assert_frame_equal(out.iloc[:, :3], frame.rename(columns={"task1": "input_task1"}))
-    scores = [each.scores["task1"]["sexist"] for each in predictions]
-    assert list(out["task1_scores.sexist"]) == pytest.approx(scores)
+    scores = [each.scores["task1"]["sexist"] for each in predictions[::2]]
+    assert list(out["task1_scores.sexist"][::2]) == pytest.approx(scores)
+    assert list(out["unanswered"].fillna("")) == ["", "no text", ""]
     assert evaluate(out, frame) == evaluate(predictions, frame)
     assert list(model.predict_frame(frame[:0]).columns) == list(out.columns)
     assert model.predict(frame["text"]) == predictions
