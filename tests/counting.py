@@ -68,7 +68,7 @@ class CountingRuntime(Runtime):
 
     def tokenise(self, texts):
         record("tokenise", texts)
-        return [text.split() for text in texts], 0
+        return [text.split() for text in texts], []
 
     def logits(self, batch, member, rows):
         record("logits", logits := counts(" ".join(batch[r]) for r in rows) @ self.weights[member])

@@ -10,6 +10,7 @@ from exist_ensemble.inference.explanation import Explanation
 from exist_ensemble.prediction import Prediction, named
 
 _MOST_COLUMNS = 6  # that fit in 80
+_WORDS_SHOWN = 8
 
 
 def readable(prediction: Prediction) -> str:
@@ -26,14 +27,21 @@ def readable(prediction: Prediction) -> str:
 
 
 def explained(explanation: Explanation) -> str:
-    lines = [readable(explanation.prediction), "members:"]
+    lines = [readable(explanation.prediction)]
+    if explanation.span:
+        lines.append(f"decided by the span: {' '.join(map(_printable, explanation.span.split()))}")
+    lines += ["members:"] * bool(explanation.votes)
     for member, votes in explanation.votes.items():
         shown = (f"{task} {label} ({score:.2f})" for task, (label, score) in votes.items())
         lines.append(f"  {member}: {', '.join(shown)}")
-    lines.append(f"what each word adds to the probability of {explanation.label}:")
-    # A post's control characters must not reach the terminal.
-    words = ((w if w.isprintable() else ascii(w), effect) for w, effect in explanation.words)
-    return "\n".join([*lines, *(f"  {effect:+.2f} {word}" for word, effect in words)])
+    if words := sorted(explanation.words, key=lambda pair: -abs(pair[1]))[:_WORDS_SHOWN]:
+        lines.append(f"what each word adds to the probability of {explanation.label}:")
+    return "\n".join([*lines, *(f"  {effect:+.2f} {_printable(word)}" for word, effect in words)])
+
+
+def _printable(word: str) -> str:
+    """A post's control characters must not reach the terminal."""
+    return word if word.isprintable() else ascii(word)
 
 
 def print_table(title: str, rows: Mapping[str, Mapping[str, float | str]]) -> None:

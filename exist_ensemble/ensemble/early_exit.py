@@ -15,8 +15,9 @@ class Need(Enum):
     LABELS = auto()
     """A member is asked only where its answer could still change a label."""
     SCORES = auto()
-    """Every member is asked, but a child task's only where the parent's label leads to it."""
+    """Every member is asked."""
     EVERYTHING = auto()
+    """And their own probabilities are kept."""
 
 
 class EarlyExit:
@@ -27,20 +28,23 @@ class EarlyExit:
         rows: int,
         rules: Mapping[Task, Rule],
         need: Need,
+        in_full: Sequence[int] = (),
     ) -> None:
-        """`rules` has those of the members' tasks, and no others."""
-        self._language, self._rules, self._need = language, rules, need
+        """`rules` has those of the members' tasks. The rows `in_full` always need their scores."""
+        self._language, self._rules = language, rules
+        self._in_full = np.full(rows, need is not Need.LABELS)
+        self._in_full[[*in_full]] = True
         self._tasks = {task.name: task for task in rules}
         self.probabilities = {m: np.full((rows, len(m.head.classes)), np.nan) for m in members}
         """Each member's probabilities, which are NaN where it has not been asked."""
 
     def rows_needed(self, member: Member, rows: Indices) -> NDArray[np.bool_]:
-        needed = np.full(len(rows), self._need is Need.EVERYTHING)
+        needed = self._in_full[rows]
         for task in (task for task in member.head.tasks if task in self._rules):
             if needed.all():
                 break
             open_ = self._may_apply(task, rows)
-            if self._need is Need.LABELS and not (task.multi_label or task.refines):
+            if not (task.multi_label or task.refines):
                 open_ &= self._may_win(task, rows).sum(axis=1) > 1
             needed |= open_
         return needed

@@ -1,47 +1,69 @@
-"""Why a text got its answer: each member's vote, and the effect of leaving out each word."""
+"""Why a post got its answer: its deciding span, each member's vote, and each word's effect."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, cast
 
-from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.early_exit import Need
-from exist_ensemble.errors import ExistError
-from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.inference.predictor import AnswerOptions, Detailed, Predictor
 from exist_ensemble.prediction import Prediction, named
+from exist_ensemble.run.manifest import read_manifest
 
-MAX_WORDS = 300
-_WORDS_SHOWN = 8
+# The span is predicted once for each word.
+_MOST_WORDS, _MOST_CHARACTERS = 300, 10_000
 
 
 @dataclass(frozen=True)
 class Explanation:
     prediction: Prediction
-    votes: Mapping[str, Mapping[str, tuple[str, float]]]
+    votes: Mapping[str, Mapping[str, tuple[str, float]]] = field(default_factory=dict)
     """By member and task, its likeliest class with that class's probability."""
-    label: str
+    span: str | None = None
+    """The part of a long post that decided."""
+    label: str | None = None
     """The first task's answer, which `words` are about."""
-    words: Sequence[tuple[str, float]]
-    """How far the label's probability falls without each word, the largest effects first."""
+    words: Sequence[tuple[str, float]] = ()
+    """Those of the span or else the post, with how far the label's probability falls without each.
+
+    There are none for a text that is too long.
+    """
 
 
-def explain(run: Path, texts: Sequence[str], threshold: float | None) -> list[Explanation]:
-    manifest = usable_manifest(run)
-    if (longest := max(len(text.split()) for text in texts)) > MAX_WORDS:
-        raise ExistError(
-            f"--explain predicts a text once for each word, so it takes up to {MAX_WORDS} words; "
-            f"found {longest}. Shorten it."
-        )
-    posts = []
-    for text in texts:
-        language = detect_language(text, manifest.languages, manifest.language_detector)
-        posts += [Post("", each, language, "--text") for each in (text, *without_each_word(text))]
-    found = iter(
-        Predictor(run, manifest).in_detail(posts, AnswerOptions(threshold, Need.EVERYTHING, True))
-    )
-    return [_explanation(t, next(found), [next(found) for _ in t.split()]) for t in texts]
+def explain(
+    predictor: Predictor, posts: Sequence[Post], threshold: float | None = None
+) -> list[Explanation]:
+    if isinstance(run := cast(Any, predictor), Path):  # until the command has moved
+        predictor = Predictor(run, read_manifest(run))
+        posts = [Post("", str(text), "", "--text") for text in posts]
+    found = predictor.in_detail(posts, AnswerOptions(threshold, Need.EVERYTHING))
+    return [_explanation(predictor, *pair) for pair in zip(posts, found, strict=True)]
+
+
+def _explanation(predictor: Predictor, post: Post, whole: Detailed) -> Explanation:
+    if (prediction := whole.prediction).unanswered:
+        return Explanation(prediction)
+    votes: dict[str, dict[str, tuple[str, float]]] = {}
+    for member, outputs in whole.by_member.items():
+        for task in (task for task in member.head.tasks if task.name in prediction.labels):
+            own = member.head.for_task(task, outputs)
+            votes.setdefault(member.path, {})[task.name] = task.classes[own.argmax()], own.max()
+    span = post.text[slice(*prediction.span)] if prediction.span else None
+    name, answer = next(iter(prediction.labels.items()))
+    scores, words = prediction.scores[name], (text := span or post.text).split()
+    label = next(iter(named(answer)), max(scores, key=scores.get))
+    if len(words) > _MOST_WORDS or len(text) > _MOST_CHARACTERS:
+        return Explanation(prediction, votes, span, label)
+    texts = [text, *(" ".join(words[:n] + words[n + 1 :]) for n in range(len(words)))]
+    posts = [replace(post, text=each, language=prediction.language, has_id=False) for each in texts]
+    answers = predictor.answer(posts, AnswerOptions(need=Need.EVERYTHING, every_row=True))
+    full, *without = (each.scores[name][label] for each in answers)
+    effects = [(word, full - score) for word, score in zip(words, without, strict=True)]
+    return Explanation(prediction, votes, span, label, effects)
+
+
+MAX_WORDS = 300
 
 
 def without_each_word(text: str) -> list[str]:
@@ -52,19 +74,7 @@ def without_each_word(text: str) -> list[str]:
 def word_effects(
     text: str, whole: Prediction, without: Sequence[Prediction]
 ) -> tuple[str, list[tuple[str, float]]]:
-    """The first task's answer, and how far its probability falls without each word in turn."""
     name, answer = next(iter(whole.labels.items()))
     label = named(answer)[0]
     falls = (whole.scores[name][label] - each.scores[name][label] for each in without)
     return label, list(zip(text.split(), falls, strict=True))
-
-
-def _explanation(text: str, whole: Detailed, without: Sequence[Detailed]) -> Explanation:
-    votes: dict[str, dict[str, tuple[str, float]]] = {}
-    for member, outputs in whole.by_member.items():
-        for task in (task for task in member.head.tasks if task.name in whole.prediction.labels):
-            own = member.head.for_task(task, outputs)
-            votes.setdefault(member.path, {})[task.name] = task.classes[own.argmax()], own.max()
-    label, effects = word_effects(text, whole.prediction, [each.prediction for each in without])
-    effects.sort(key=lambda effect: -abs(effect[1]))
-    return Explanation(whole.prediction, votes, label, effects[:_WORDS_SHOWN])

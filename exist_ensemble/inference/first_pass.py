@@ -7,6 +7,7 @@ import numpy as np
 from safetensors.numpy import load
 
 from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.spans import is_long
 from exist_ensemble.ensemble.head import softmax
 from exist_ensemble.ensemble.vote import Answer, Answers, Rule, decide
 from exist_ensemble.errors import ExistError, accessing
@@ -16,15 +17,16 @@ from exist_ensemble.run.manifest import FIRST_PASS_FILE, Manifest
 from exist_ensemble.run.member_files import FileRecord
 from exist_ensemble.tasks import Task
 
-# In a longer post, one sexist sentence would hardly move the score.
-MAX_CHARACTERS = 600
+MAX_CHARACTERS = 600  # in a longer post, one sexist sentence would hardly move the score
 _RULES = Normalisation(merge_mentions=True)
 
 
 def readable(texts: Sequence[str]) -> dict[int, str]:
     """By row, those that a first pass may settle, as it reads them."""
     return {
-        n: normalise(text, _RULES) for n, text in enumerate(texts) if len(text) <= MAX_CHARACTERS
+        n: normalise(text, _RULES)
+        for n, text in enumerate(texts)
+        if len(text) <= MAX_CHARACTERS and not is_long(text)
     }
 
 

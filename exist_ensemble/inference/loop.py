@@ -16,7 +16,7 @@ from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log, progress_bar
 
 CHUNK_ROWS = 4096  # all that is held in memory at once, and the most work that a kill can lose
-_CPU_ROWS = 512  # in one step of the progress bar. A GPU is kept busy only by a whole chunk
+_CPU_ROWS = 1024  # in one step of the progress bar. A GPU is kept busy only by a whole chunk
 
 T = TypeVar("T")
 

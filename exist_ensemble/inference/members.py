@@ -12,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
+from exist_ensemble.data.spans import Span
 from exist_ensemble.ensemble.early_exit import EarlyExit, Need
+from exist_ensemble.ensemble.long_posts import decide_by_parts, yes_class
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.ensemble.vote import Answer, Indices, Probabilities, Rule, decide
+from exist_ensemble.ensemble.vote import Answer, Indices, Probabilities, Rule
 from exist_ensemble.errors import ExistError, is_out_of_memory, listed
+from exist_ensemble.inference.inputs import Inputs, inputs_for
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.batches import inference_batches
 from exist_ensemble.models.kind import Kind, Runtime
@@ -35,8 +37,19 @@ class GroupAnswer:
 
     answers: Mapping[str, Answer]
     by_member: Mapping[Member, Probabilities] = field(default_factory=dict)
-    span: tuple[int, int] | None = None
+    span: Span | None = None
     notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Block:
+    """Posts for the same members, ready to be run."""
+
+    language: str
+    members: Sequence[Member]
+    by_runtime: Mapping[Runtime, list[Member]]
+    inputs: Inputs
+    notes: Sequence[str]
 
 
 class GroupMembers:
@@ -47,7 +60,6 @@ class GroupMembers:
         self.group = manifest.groups[name]
         self.tasks = [task for task in manifest.trained if task.name in self.group.recipe.tasks]
         self._members = manifest.members_of([task.name for task in self.tasks])
-        self.normalisations = list(dict.fromkeys(m.spec.normalisation for m in self._members))
         self.is_keyed = any(member.spec.is_keyed for member in self._members)
         self._runtimes: dict[Hashable, Runtime] = {}
         self._loaded: dict[Member, Runtime] = {}
@@ -56,58 +68,58 @@ class GroupMembers:
     def is_on_accelerator(self) -> bool:
         return any(runtime.is_on_accelerator for runtime in [*self._runtimes.values()])
 
-    def answer(
-        self, posts: Sequence[Post], language: str, rules: Mapping[Task, Rule], need: Need
-    ) -> list[GroupAnswer]:
-        """Where the posts have no ids, the members that need them take no part."""
+    def read(self, posts: Sequence[Post], language: str) -> Block:
+        """All that is done before any member runs.
+
+        Either all the posts have ids, or the members that need them take no part.
+        """
         members, notes = [m for m in self._members if language in m.spec.languages], []
-        has_keys = self.is_keyed and posts[0].has_id
-        if not has_keys and (keyed := sorted({m.spec.name for m in members if m.spec.is_keyed})):
+        keyed = sorted({member.spec.name for member in members if member.spec.is_keyed})
+        if keyed and not posts[0].has_id:
             if not self.reads_text(language):
                 raise ExistError(
                     f"{self._run} cannot answer a text alone, since {listed(keyed)} finds "
-                    "a post's numbers by its id. Give a file with an id column."
+                    "a post's numbers by its id.",
+                    "Give a file with an id column.",
                 )
             notes.append(
                 f"answered without {listed(keyed)}, for lack of an id. The vote was fitted with "
                 "every member, so its scores may be less well calibrated"
             )
             members = [member for member in members if not member.spec.is_keyed]
-        places: dict[tuple[str, ...], int] = {}
-        forms = (
-            (*(normalise(p.text, each) for each in self.normalisations), p.key if has_keys else "")
-            for p in posts
-        )
-        where = [places.setdefault(each, len(places)) for each in forms]
-        texts, every = [*places], np.arange(len(places))
-        is_detailed = need is Need.EVERYTHING
-        if need is Need.SCORES and not self.group.recipe.has_2021_tasks:
-            need = Need.EVERYTHING
-        found = EarlyExit(language, members, len(texts), {t: rules[t] for t in self.tasks}, need)
-        for runtime, own in self._by_runtime(members).items():
-            rows = every[np.any([found.rows_needed(member, every) for member in own], axis=0)]
-            spec = own[0].spec
-            form = -1 if spec.is_keyed else self.normalisations.index(spec.normalisation)
+        by_runtime, has_windows = self._by_runtime(members), self.group.recipe.windows > 1
+        by_sentence = not has_windows and yes_class(self.tasks[0], self.tasks) is not None
+        specs = {runtime: own[0].spec for runtime, own in by_runtime.items()}
+        inputs = inputs_for(posts, specs, by_sentence, may_cut=has_windows)
+        return Block(language, members, by_runtime, inputs, notes)
+
+    def answer(self, block: Block, rules: Mapping[Task, Rule], need: Need) -> list[GroupAnswer]:
+        inputs, rules = block.inputs, {task: rules[task] for task in self.tasks}
+        used = np.unique([row for post in inputs.parts for row in post.rows])
+        compared = [row for post in inputs.parts if len(post.rows) > 1 for row in post.rows]
+        found = EarlyExit(block.language, block.members, inputs.rows, rules, need, compared)
+        for runtime, own in block.by_runtime.items():
+            rows = used[np.any([found.rows_needed(member, used) for member in own], axis=0)]
+            left = {row: inputs.by_runtime[runtime][row] for row in rows.tolist()}
             with nullcontext() if runtime.is_threaded else _ONE_AT_A_TIME:
-                inputs, _ = runtime.tokenise([texts[row][form] for row in rows])
-                self._run_batches(runtime, own, dict(zip(rows, inputs, strict=True)), found)
-        answers = decide(
-            self.tasks,
-            len(texts),
-            lambda task, rows: rules[task].answers(found.for_task(task, rows)),
-            everywhere=need is Need.EVERYTHING,
-        )
+                self._run_batches(runtime, own, left, found)
+        answers, deciding = decide_by_parts(rules, found, inputs.parts)
         by_task = {task.name: answers[task.name].by_row(task) for task in self.tasks}
-        kept = found.probabilities.items() if is_detailed else ()
-        return [
-            GroupAnswer(
-                {task: each[row] for task, each in by_task.items()},
-                {m: p[row] for m, p in kept},
-                None,
-                notes,
+        kept, results = found.probabilities.items() if need is Need.EVERYTHING else (), []
+        for number, (post, spans) in enumerate(zip(inputs.parts, inputs.spans, strict=True)):
+            rows, span = np.array(post.rows if deciding is None else [deciding[number]]), None
+            if deciding is not None and not (post.has_whole and rows[0] == post.rows[-1]):
+                span = [*spans][post.rows.index(rows[0])]
+            limit = inputs.limits.get(post.rows[0])
+            results.append(
+                GroupAnswer(
+                    {task: each[number] for task, each in by_task.items()},
+                    {member: p[rows].mean(axis=0) for member, p in kept},
+                    span,
+                    [*block.notes, f"truncated to the limit of {limit}"] if limit else block.notes,
+                )
             )
-            for row in where
-        ]
+        return results
 
     def reads_text(self, language: str) -> bool:
         """Whether every task has a member that needs no id."""
@@ -153,7 +165,7 @@ class GroupMembers:
             for row in rows:
                 del left[row]
 
-        tokens = 1 if runtime.is_threaded else runtime.batch_tokens
+        tokens = runtime.batch_tokens
         while left:
             rows = np.array([*left])
             batches = [rows[each] for each in inference_batches([*left.values()], tokens)]

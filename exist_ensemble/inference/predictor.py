@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import product
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -176,16 +177,19 @@ class Predictor:
             settled = self.first_pass.settled(texts, [*languages.values()], rules)
             found.update({rows[place]: [GroupAnswer(each)] for place, each in settled.items()})
             rows = [row for row in rows if row not in found]
-        for own in self._groups.values():
-            alike = defaultdict(list)
-            for row in rows:
-                if options.every_row or languages[row] in own.group.languages:
-                    has_key = own.is_keyed and posts[row].has_id
-                    alike[own.group.route(languages[row]), has_key].append(row)
-            for (language, _), block in alike.items():
-                answers = own.answer([posts[row] for row in block], language, rules, options.need)
-                for row, answer in zip(block, answers, strict=True):
-                    found[row].append(answer)
+        alike = defaultdict(list)
+        for own, row in product(self._groups.values(), rows):
+            if options.every_row or languages[row] in own.group.languages:
+                has_key = own.is_keyed and posts[row].has_id
+                alike[own, own.group.route(languages[row]), has_key].append(row)
+        # All are tokenised first, so that a GPU does not wait for that between them.
+        blocks = [
+            (own, block, own.read([posts[row] for row in block], language))
+            for (own, language, _), block in alike.items()
+        ]
+        for own, block, read in blocks:
+            for row, answer in zip(block, own.answer(read, rules, options.need), strict=True):
+                found[row].append(answer)
         return found
 
     def _joined(

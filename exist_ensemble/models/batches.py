@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -12,14 +13,20 @@ TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 16384, "mps": 4096}
 _LENGTH_JITTER = 3
 
 
-def inference_batches(texts: Sequence[Sized], tokens: int) -> Iterator[list[int]]:
-    """Row numbers from the longest text down, in batches that are padded to about `tokens`."""
+def inference_batches(
+    texts: Sequence[Sized], tokens: int, step: int | None = None
+) -> Iterator[list[int]]:
+    """Row numbers from the longest text down, in batches that are padded to about `tokens`.
+
+    With a `step`, a batch's lengths all round up to the same multiple of it.
+    """
     order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
-    start = 0
-    while start < len(order):
-        size = max(1, tokens // max(1, len(texts[order[start]])))
-        yield order[start : start + size]
-        start += size
+    for _, alike in groupby(order, lambda row: step and math.ceil(len(texts[row]) / step)):
+        rows, start = [*alike], 0
+        while start < len(rows):
+            size = max(1, tokens // max(1, len(texts[rows[start]])))
+            yield rows[start : start + size]
+            start += size
 
 
 @dataclass

@@ -89,9 +89,10 @@ class _Runtime(Runtime):
         self._base.load(member, folder)
         self.limit, self.batch_tokens = self._base.limit, self._base.batch_tokens
         self.is_threaded = self._base.is_threaded
+        self.is_on_accelerator = self._base.is_on_accelerator
         self._rounds[member] = [*map(load_corrections, _rounds(folder))]
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[_Input], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[_Input], Sequence[int]]:
         inputs, cut = self._base.tokenise(texts)
         return [*map(_Input, texts, inputs)], cut
 

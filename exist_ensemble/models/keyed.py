@@ -144,7 +144,7 @@ class _Runtime(Runtime):
         logits = load_file(folder / _LOGITS)["logits"]
         self._logits[member] = dict(zip(self._texts, logits, strict=True))
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[str], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
         keys = [*map(split_key, texts)]
         if missing := sorted(id_ for id_, _ in keys if id_ not in self._texts):
             raise ExistError(
@@ -158,7 +158,7 @@ class _Runtime(Runtime):
                 f"The id {listed([id_])} was that of another text in training, so the member "
                 f"{self._name} has that post's numbers. Give every post its own id."
             )
-        return [id_ for id_, _ in keys], 0
+        return [id_ for id_, _ in keys], []
 
     def logits(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
         return np.stack([self._logits[member][batch[row]] for row in rows])

@@ -21,8 +21,9 @@ class Runtime(ABC):
     """Saved members that read texts in the same way, so that the reading is done once."""
 
     limit: str
-    """How much of a text they read, in words for the log."""
+    """How much of a text they read, in words."""
     batch_tokens = 1024
+    """In one call of `batch`. On a CPU, a text's outputs must not depend on the others there."""
     is_threaded = False
     """Whether several threads may, and should, run its batches at once."""
     is_on_accelerator = False
@@ -31,8 +32,8 @@ class Runtime(ABC):
     def load(self, member: Member, folder: Path) -> None: ...
 
     @abstractmethod
-    def tokenise(self, texts: Sequence[str]) -> tuple[Sequence[Any], int]:
-        """Normalised texts to inputs that have a length, and how many were cut to `limit`."""
+    def tokenise(self, texts: Sequence[str]) -> tuple[Sequence[Any], Sequence[int]]:
+        """Normalised texts to inputs that have a length, and the places of those cut to `limit`."""
 
     def batch(self, inputs: Sequence[Any]) -> Any:
         """Some of those inputs, with the work on them that all the members share."""

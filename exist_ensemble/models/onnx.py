@@ -18,8 +18,8 @@ from exist_ensemble.models.windows import windowed
 # A member's trained layers, and the frozen ones that its spec's first member holds.
 GRAPH, FROZEN_GRAPH = "model.onnx", "frozen.onnx"
 
-Batch = tuple[NDArray[Any], NDArray[np.int64]]
-"""Token ids or the frozen layers' states, and their attention mask."""
+Batch = list[NDArray[Any]]
+"""Each text's token ids or frozen states, as 1 x tokens (x width)."""
 
 
 class Onnx(Kind):
@@ -31,45 +31,49 @@ class Onnx(Kind):
 
 
 class _Runtime(Runtime):
+    """A graph is given one text at a time, since it rounds all that it is given to one scale."""
+
     batch_tokens = 512
     is_threaded = True  # the operators are too short to share well among cores
 
     def __init__(self) -> None:
-        self._graphs: dict[Member, onnxruntime.InferenceSession] = {}
+        self._graphs: dict[Member, _Graph] = {}
 
     def load(self, member: Member, folder: Path) -> None:
         if not self._graphs:
             self._tokeniser = Tokeniser.load(folder)
-            self._frozen = _session(folder / FROZEN_GRAPH) if member.spec.trained_layers else None
+            self._frozen = _Graph(folder / FROZEN_GRAPH) if member.spec.trained_layers else None
             self.limit = self._tokeniser.limit
-        self._graphs[member] = _session(folder / GRAPH)
+        self._graphs[member] = _Graph(folder / GRAPH)
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
         return self._tokeniser.tokenise(texts)
 
     def batch(self, inputs: Sequence[Ids]) -> Batch:
-        ids, mask = self._tokeniser.padded(inputs)
-        return _outputs(self._frozen, ids, mask, count=1)[0] if self._frozen else ids, mask
+        texts = [np.array([ids], np.int64) for ids in inputs]
+        return [self._frozen(ids, count=1)[0] for ids in texts] if self._frozen else texts
 
     def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        return _outputs(self._graphs[member], batch[0][rows], batch[1][rows], count=1)[0]
+        graph = self._graphs[member]
+        return np.concatenate([graph(batch[row], count=1)[0] for row in rows])
 
     def outputs(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> Outputs:
-        logits, *states = _outputs(self._graphs[member], batch[0][rows], batch[1][rows], count=2)
+        found = (self._graphs[member](batch[row], count=2) for row in rows)
+        logits, *states = map(np.concatenate, zip(*found, strict=True))
         return logits, states[0] if states else None  # an older export has none
 
 
-def _session(path: Path) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    slower = ["SkipLayerNormFusion"]  # than the two operators that it fuses
-    return onnxruntime.InferenceSession(
-        path, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
-    )
+class _Graph:
+    def __init__(self, path: Path) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        slower = ["SkipLayerNormFusion"]  # than the two operators that it fuses
+        self._session = onnxruntime.InferenceSession(
+            path, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
+        )
+        self._names = [output.name for output in self._session.get_outputs()]
 
-
-def _outputs(
-    session: onnxruntime.InferenceSession, inputs: NDArray[Any], mask: NDArray[np.int64], count: int
-) -> list[NDArray[np.float32]]:
-    names = [output.name for output in session.get_outputs()[:count]]
-    return list(session.run(names, {"inputs": inputs, "attention_mask": mask}))
+    def __call__(self, text: NDArray[Any], count: int) -> list[NDArray[np.float32]]:
+        """Its first `count` outputs."""
+        given = {"inputs": text, "attention_mask": np.ones(text.shape[:2], np.int64)}
+        return list(self._session.run(self._names[:count], given))

@@ -16,15 +16,13 @@ from xxhash import xxh3_128
 
 from exist_ensemble.cache import once
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.models.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.kind import Runtime
 from exist_ensemble.models.linear import regress_on_vectors, scored
 from exist_ensemble.models.tokeniser import TOKENISER_FILES, Ids, Tokeniser, log_truncated
 from exist_ensemble.models.transformer.devices import device_for, on_device, precision
 from exist_ensemble.models.transformer.kind import Transformer
-from exist_ensemble.models.transformer.layers import FAMILIES
-from exist_ensemble.models.transformer.packing import pack
+from exist_ensemble.models.transformer.padding import Padding, sent
 from exist_ensemble.models.transformer.storage import (
     WEIGHTS_FILE,
     check_saved,
@@ -61,7 +59,7 @@ class Probe(Transformer):
         )
         encoder = _Encoder(saved, self.recipe)
         texts, cut = encoder.tokeniser.tokenise([*data.texts.values()])
-        log_truncated(self.spec.name, cut * data.processes.is_main, encoder.tokeniser.limit)
+        log_truncated(self.spec.name, len(cut) * data.processes.is_main, encoder.tokeniser.limit)
         order = sorted(zip(texts, data.texts, strict=True), key=lambda pair: -len(pair[0]))
         found: dict[int, NDArray[np.float32]] = {}
         with progress_bar(data.processes.is_main) as bar:
@@ -128,6 +126,7 @@ class _Encoder:
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         self._folder, self._device, self._dtype = folder, device_for(recipe), precision(recipe)
         check_saved(folder)
+        self._padding = Padding(self._device, self._dtype)
         self.tokeniser = Tokeniser.load(folder, recipe.windows)
         with (folder / WEIGHTS_FILE).open("rb") as file:
             digest = hashlib.file_digest(file, xxh3_128).hexdigest()
@@ -135,12 +134,9 @@ class _Encoder:
 
     @cached_property
     def _network(self) -> nn.Module:
-        is_bf16_cpu = self._device.type == "cpu" and self._dtype == torch.bfloat16
-        options = {"attn_implementation": "eager"} if is_bf16_cpu else {}
+        options = self._padding.model_options
         model = load_encoder(str(self._folder), dtype=self._dtype, use_safetensors=True, **options)
-        if is_bf16_cpu and model.config.model_type in FAMILIES:
-            pack(model)
-        return _Mean(model)
+        return self._padding.ready(_Mean(model), model.config.model_type)
 
     def vectors(self, texts: Sequence[Ids], keep: bool = False) -> NDArray[np.float32]:
         """With `keep`, those that the cache lacks are added to it."""
@@ -155,13 +151,15 @@ class _Encoder:
     @torch.no_grad()
     def _computed(self, texts: Sequence[Ids]) -> NDArray[np.float32]:
         windows, weights = in_windows(texts, self.tokeniser.length)
-        means: dict[int, NDArray[np.float32]] = {}
-        for rows in inference_batches(windows, TOKENS_PER_BATCH[self._device.type]):
-            padded = self.tokeniser.padded([windows[row] for row in rows])
-            batch = (torch.from_numpy(each).to(self._device) for each in padded)
-            output = on_device(self._device, self._network, partial(self._network, *batch))
-            means.update(zip(rows, output.cpu().numpy(), strict=True))
-        return weights @ np.stack([means[row] for row in range(len(windows))])
+        network, device = self._network, self._device
+
+        def run(*inputs: torch.Tensor) -> Any:
+            return on_device(device, network, lambda: network(*(sent(x, device) for x in inputs)))
+
+        batches = self._padding.batches(windows, self.tokeniser)
+        means = torch.cat([run(each.ids, each.mask) for each in batches]).cpu().numpy()
+        order = np.argsort(np.concatenate([each.rows for each in batches]))
+        return np.asarray(weights @ means[order])
 
 
 class _Runtime(Runtime):
@@ -171,6 +169,7 @@ class _Runtime(Runtime):
 
     def __init__(self, recipe: Recipe) -> None:
         self._recipe, self._heads = recipe, dict[Member, dict[str, NDArray[np.float64]]]()
+        self.is_on_accelerator = device_for(recipe).type != "cpu"
 
     def load(self, member: Member, folder: Path) -> None:
         if not self._heads:
@@ -178,7 +177,7 @@ class _Runtime(Runtime):
             self.limit = self._encoder.tokeniser.limit
         self._heads[member] = load_file(folder / _HEAD)
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
         return self._encoder.tokeniser.tokenise(texts)
 
     def batch(self, inputs: Sequence[Ids]) -> NDArray[np.float32]:

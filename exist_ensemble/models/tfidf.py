@@ -93,9 +93,9 @@ class _Runtime(Runtime):
             view.idf_ = saved[name]
         self._models[member] = _Linear(views, saved["weight"], saved["bias"])
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[list[str]], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[list[str]], list[int]]:
         words = [text[:_MAX_CHARACTERS].split() for text in texts]
-        return words, sum(len(text) > _MAX_CHARACTERS for text in texts)
+        return words, [n for n, text in enumerate(texts) if len(text) > _MAX_CHARACTERS]
 
     def logits(self, batch: Any, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         model = self._models[member]

@@ -64,14 +64,18 @@ class Tokeniser:
         encodings = self._core.encode_batch_fast([self.spell_emoji(text) for text in texts])
         return [(self._in_windows(each.ids), bool(each.overflowing)) for each in encodings]
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
+        """Each text's ids, and the places of the texts that were cut."""
         encoded = self.encode(texts)
-        return [ids for ids, _ in encoded], sum(cut for _, cut in encoded)
+        return [ids for ids, _ in encoded], [n for n, (_, cut) in enumerate(encoded) if cut]
 
-    def padded(self, texts: Sequence[Ids]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """The ids padded to the longest text, and their attention mask."""
+    def padded(
+        self, texts: Sequence[Ids], step: int = 1
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """The ids padded to the longest text, rounded up to `step`, and their attention mask."""
         lengths = np.array([len(ids) for ids in texts])
-        mask = np.arange(lengths.max()) < lengths[:, None]
+        longest = max(lengths.max(), min(-(-lengths.max() // step) * step, self.length))
+        mask = np.arange(longest) < lengths[:, None]
         padded = np.full(mask.shape, self._padding, np.int64)
         padded[mask] = np.concatenate(texts)
         return padded, mask.astype(np.int64)

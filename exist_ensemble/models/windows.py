@@ -29,6 +29,7 @@ class _Windowed(Runtime):
     def __init__(self, base: Runtime, windows: int) -> None:
         self._base, self._windows = base, windows
         self.batch_tokens, self.is_threaded = base.batch_tokens, base.is_threaded
+        self.is_on_accelerator = base.is_on_accelerator
 
     def load(self, member: Member, folder: Path) -> None:
         self._base.load(member, folder)
@@ -36,7 +37,7 @@ class _Windowed(Runtime):
             self._tokeniser = Tokeniser.load(folder, self._windows)
             self.limit = self._tokeniser.limit
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], int]:
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
         return self._tokeniser.tokenise(texts)
 
     def batch(self, inputs: Sequence[Ids]) -> tuple[Any, NDArray[np.float32]]:

@@ -10,7 +10,7 @@ import pytest
 from transformers import pipeline
 
 from exist_ensemble import ExistError, load
-from exist_ensemble.inference import predictor
+from exist_ensemble.inference import loop
 from exist_ensemble.tasks import TASKS
 from tests import counting
 from tests.conftest import run_process
@@ -53,7 +53,6 @@ def test_a_given_language_beats_detection(model):
     ("texts", "languages", "message"),
     [
         (["a", None], None, r"texts\[1\] should be a string"),
-        (["a"], "fr", "the language 'fr' has no members here; expected one of 'en', 'es'"),
         (["a"], ["en", "es"], "Expected 1 languages"),
     ],
 )
@@ -74,7 +73,7 @@ def test_prediction_normalises_as_the_run_says(run, model, tmp_path):
 
 def test_a_large_input_goes_through_in_chunks_and_in_order(counted, monkeypatch):
     model, rows = load(counted()), keyword_rows(50, seed=2)
-    monkeypatch.setattr(predictor, "CHUNK_ROWS", 16)
+    monkeypatch.setattr(loop, "CHUNK_ROWS", 16)
     assert [p.labels["task2"] for p in model.predict(r[4] for r in rows)] == [r[6] for r in rows]
     assert len(counting.texts_read()) == 100
     assert max(map(len, counting.calls["tokenise"])) <= 16

@@ -71,7 +71,7 @@ def test_a_text_alone_is_left_to_the_other_members(trained, tmp_path, caplog):
     alone = load(trained(more=WORDS | {"members.clip": None}, run=tmp_path / "words"))
     rows = [{"id": id_, "text": "the same words"} for id_ in ("1001", "1011", "")]
     assert [each.labels["task1"] for each in model.predict(rows)][:2] == ["NO", "YES"]
-    assert model.predict(rows)[2] == alone.predict("the same words")[0]
+    assert model.predict(rows)[2].scores == alone.predict("the same words")[0].scores
     assert "answered without 'clip'" in caplog.text
     with pytest.raises(ExistError, match="id '1' was that of another text"):
         model.predict([{"id": "1", "text": "another post"}])

@@ -66,7 +66,7 @@ class HierarchicalEncoding(_Frozen):
 
     def inputs(self, texts: Sequence[str]) -> Sequence[Sized]:
         posts, truncated = self._reader.tokenise(texts)
-        log_truncated(FINEGRAINED, truncated, self._reader.limit)
+        log_truncated(FINEGRAINED, len(truncated), self._reader.limit)
         shards = (
             Features.of(each, lambda t: torch.cat(self._states(t, 0))) for each in _shards(posts)
         )

@@ -9,7 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from exist_ensemble.data.sentences import lower_words, split_sentences
 from exist_ensemble.models.finegrained.glove import Glove
-from exist_ensemble.models.transformer.tokens import tokenise, tokeniser_of
+from exist_ensemble.models.transformer.tokens import tokeniser_of
 from exist_ensemble.recipe import Hierarchy
 
 
@@ -52,7 +52,7 @@ class SentenceReader:
         glove: Glove | None,
     ) -> None:
         self._settings, self._tokenizer = settings, tokenizer
-        self._tokeniser, self.pad_id = tokeniser_of(tokenizer), tokenizer.pad_token_id
+        self.tokeniser, self.pad_id = tokeniser_of(tokenizer), tokenizer.pad_token_id
         self._rows = {word: row for row, word in enumerate(glove.words, start=1)} if glove else {}
         if glove:  # row 0 is for unknown words
             table = torch.nn.functional.pad(torch.from_numpy(glove.vectors), (0, 0, 1, 0))
@@ -63,18 +63,19 @@ class SentenceReader:
         """The widths of a token's state and of a static word vector."""
         self.limit = f"{settings.max_sentences} sentences of {settings.max_words} words"
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[Sentences], int]:
-        """Each normalised text's sentences, and how many texts were cut to `limit`."""
+    def tokenise(self, texts: Sequence[str]) -> tuple[list[Sentences], list[int]]:
+        """Each normalised text's sentences, and the places of those cut to `limit`."""
         most, longest = self._settings.max_sentences, self._settings.max_words
         posts = [
             [" ".join(sentence.split()[:longest]) for sentence in split_sentences(text)[:most]]
             for text in texts
         ]
-        cut = sum(" ".join(post) != text for post, text in zip(posts, texts, strict=True))
-        tokens = iter(tokenise(self._tokeniser, [each for post in posts for each in post])[0])
-        prepared = []
-        for post in posts:
-            own = list(islice(tokens, len(post)))
+        encoded = iter(self.tokeniser.encode([each for post in posts for each in post]))
+        prepared, cut = [], []
+        for place, (post, text) in enumerate(zip(posts, texts, strict=True)):
+            ids, are_cut = zip(*islice(encoded, len(post)), strict=True)
+            own = [torch.tensor(each, dtype=torch.long) for each in ids]
+            cut += [place] * (any(are_cut) or " ".join(post) != text)
             prepared.append(Sentences(own, [*map(self._words, post)] if self._rows else own))
         return prepared, cut
 

@@ -20,13 +20,17 @@ class PackedLinear(nn.Module):
         )
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        if inputs.shape[:-1].numel() == 1:  # a lone row has a kernel that adds in another order
+            return self.forward(torch.cat([inputs, inputs]))[:1]
         outputs: torch.Tensor = torch.ops.mkldnn._linear_pointwise(
             inputs, self._packed, self.bias, "none", [], ""
         )
         return outputs
 
 
-def pack(network: nn.Module) -> None:
+def pack(network: nn.Module) -> bool:
     """After this, the network can only predict. The operators are private, so they may be gone."""
-    if all(hasattr(torch.ops.mkldnn, op) for op in ("_reorder_linear_weight", "_linear_pointwise")):
+    operators = "_reorder_linear_weight", "_linear_pointwise"
+    if is_possible := all(hasattr(torch.ops.mkldnn, name) for name in operators):
         replace_modules(network, nn.Linear, PackedLinear)
+    return is_possible

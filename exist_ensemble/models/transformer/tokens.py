@@ -23,7 +23,7 @@ def tokeniser_of(tokenizer: PreTrainedTokenizerBase, windows: int = 1) -> Tokeni
 def tokenise(tokeniser: Tokeniser, texts: Sequence[str]) -> tuple[list[torch.Tensor], int]:
     """Each text's ids, and how many texts were cut to the limit."""
     ids, truncated = tokeniser.tokenise(texts)
-    return [torch.tensor(each, dtype=torch.long) for each in ids], truncated
+    return [torch.tensor(each, dtype=torch.long) for each in ids], len(truncated)
 
 
 def pad(texts: Sequence[torch.Tensor], padding: int) -> tuple[torch.Tensor, torch.Tensor]:
