@@ -1,14 +1,21 @@
 """The one error that users see, and the phrases its messages share."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial, wraps
+from inspect import signature
 from pathlib import Path
+from typing import ParamSpec, TypeVar
 
 # torch, cuBLAS, onnxruntime and safetensors have their own words for it, and no class in common.
 _OUT_OF_MEMORY = re.compile(r"(out of|allocate|not enough) memory|bad_alloc|alloc_failed", re.I)
+# Any other flag's argument has its name.
+_ARGUMENTS = {"column": "columns", "label": "label_map"}
+
+P, T = ParamSpec("P"), TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,15 @@ class Option:
     def as_flag(self) -> str:
         return f"To {self.purpose}, add --{self.name}{f' {self.value}' * bool(self.value)}."
 
+    def as_argument(self, parameters: Collection[str]) -> str:
+        """For a Python function. It is empty if the function has no such parameter."""
+        name = _ARGUMENTS.get(self.name, self.name.removeprefix("no-").replace("-", "_"))
+        key, is_pair, last = self.value.partition("=")
+        value: object = {key: last} if is_pair else self.value or not self.name.startswith("no-")
+        if self.name == "label":
+            value = {key.partition(".")[0]: {key.partition(".")[2]: last}}
+        return f"To {self.purpose}, pass {name}={value!r}." if name in parameters else ""
+
 
 class ExistError(Exception):
     """A mistake that the user can fix.
@@ -35,13 +51,29 @@ class ExistError(Exception):
     def __init__(self, cause: str, fix: str = "", option: Option | None = None) -> None:
         super().__init__(cause, fix, option)
         self.cause, self.fix, self.option = cause, fix, option
+        self._advise: Callable[[Option], str] = Option.as_flag
 
     def __str__(self) -> str:
-        return self.worded(Option.as_flag)
+        return self.worded(self._advise)
 
     def worded(self, advise: Callable[[Option], str] = lambda _: "") -> str:
         advice = advise(self.option) if self.option else ""
         return " ".join(filter(None, (self.cause, self.fix, advice)))
+
+
+def public(function: Callable[P, T]) -> Callable[P, T]:
+    """Have a Python function's refusals advise its own arguments, and not a command's flags."""
+    advise = partial(Option.as_argument, parameters=tuple(signature(function).parameters))
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        try:
+            return function(*args, **kwargs)
+        except ExistError as error:
+            error._advise = advise
+            raise
+
+    return call
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

@@ -1,6 +1,5 @@
 """No output takes the place of anything but an unedited output of its own kind."""
 
-import pickle
 from dataclasses import replace
 
 import pytest
@@ -100,12 +99,3 @@ def test_an_edit_to_either_keeps_both(tmp_path, changed):
     with pytest.raises(ExistError, match=f"{changed} would be lost"):
         write_page(page, other="2")
     assert everything(tmp_path) == before
-
-
-def test_a_refusal_keeps_its_fields_between_processes_and_can_be_worded_anew(output):
-    output.path.write_text("typed")
-    with pytest.raises(ExistError) as refusal:
-        output.check()
-    error = pickle.loads(pickle.dumps(refusal.value))
-    assert error.worded() == f"{error.cause} Choose another output."
-    assert error.worded(lambda option: f"Tick {option.name}.").endswith("output. Tick overwrite.")

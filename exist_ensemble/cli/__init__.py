@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from exist_ensemble.errors import ExistError, causes, is_out_of_memory
+from exist_ensemble.errors import ExistError, Option, causes, is_out_of_memory
 
 
 class _Signalled(KeyboardInterrupt):
@@ -27,7 +27,7 @@ def main() -> None:
         for stop in (each for each in causes(error) if isinstance(each, KeyboardInterrupt)):
             _exit("Interrupted.", 128 + (stop.args[0] if isinstance(stop, _Signalled) else 2))
         if isinstance(error, ExistError):
-            _exit(f"Error: {error}")
+            _exit(f"Error: {error.worded(Option.as_flag)}")
         if isinstance(error, OSError):
             if sys.stdout is sys.__stdout__:  # or Python would try its unwritten text again
                 os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

@@ -81,7 +81,7 @@ def bars(labels: Sequence[str], values: ArrayLike, notes: Sequence[str], x: str)
 
 
 def _blank(height: float) -> tuple[Figure, Axes]:
-    figure = Figure(figsize=(_WIDTH, height), reading="constrained")
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
     return figure, figure.add_subplot()
 
 

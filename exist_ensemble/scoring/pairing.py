@@ -24,7 +24,7 @@ from exist_ensemble.data.language import language_code
 from exist_ensemble.data.records import Table
 from exist_ensemble.data.spellings import is_annotated, with_task_labels
 from exist_ensemble.data.table import Source, path_of, read_table
-from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.errors import ExistError, Option, listed
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import load_recipe
@@ -37,6 +37,7 @@ from exist_ensemble.taxonomies import labels_of
 ANSWERS = ReadOptions(exports=False)
 """For reading what `predict` wrote."""
 
+_RECIPE = Option("score tasks of your own", "recipe", "FILE")
 _IN_ORDER = "in order"  # a column that marks answers whose only id is their place
 
 
@@ -88,8 +89,9 @@ def task_tables(
     if not (found := [name for name in names if name in table.columns or has_scores(table, name)]):
         raise ExistError(
             f"{table.path} has no 'task1' column, and no 'task2' or 'labels' either; its columns "
-            f"are {listed(table.columns)}. Give a file with labels, or for tasks of your own, "
-            "their --recipe."
+            f"are {listed(table.columns)}.",
+            "Give a file with labels.",
+            _RECIPE,
         )
     return dict.fromkeys(found, table)
 
@@ -118,8 +120,9 @@ def pair_up(
     if not (shared := [n for n in predicted if n in truth and n in (*tasks, FINEGRAINED)]):
         raise ExistError(
             f"{first.path} predicts {listed(predicted)}, but {next(iter(truth.values())).path} "
-            f"labels {listed(truth)}. Give a gold file with the predicted tasks' columns, and "
-            "for tasks of your own, their --recipe."
+            f"labels {listed(truth)}.",
+            "Give a gold file with the predicted tasks' columns.",
+            _RECIPE,
         )
     pairs = {}
     for name in shared:

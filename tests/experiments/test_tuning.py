@@ -114,7 +114,6 @@ def test_later_trials_gather_at_the_optimum(sign):
         ([f"{RATE}=1,", "2"], "Put commas, and no spaces"),
         ([f"{RATE}=1,2", "--metric", "icm"], "task1 has no metric 'icm'"),
         ([f"{RATE}=1,2", "--trials", 0], "--trials should be 1 or more"),
-        ([f"{RATE}=1,2", "--out", "best.json"], "ends in .yaml"),
     ],
 )
 def test_refusals_come_before_any_training(refusal, tuning, options, message):
@@ -124,8 +123,9 @@ def test_refusals_come_before_any_training(refusal, tuning, options, message):
 
 def test_a_users_own_recipe_is_not_lost(refusal, tuning, counting_recipe):
     tuning[-1].write_text("mine")
-    assert "is not from tune" in refusal(*tuning, "--search", f"{RATE}=1")
-    assert "being tuned" in refusal(*tuning[:-1], counting_recipe, "--search", f"{RATE}=1")
+    assert "was not written here as a tuned recipe" in refusal(*tuning, "--search", f"{RATE}=1")
+    assert "is an input" in refusal(*tuning[:-1], counting_recipe, "--search", f"{RATE}=1")
+    assert "ends in '.yaml'" in refusal(*tuning[:-1], "best.json", "--search", f"{RATE}=1")
     assert tuning[-1].read_text() == "mine"
 
 

@@ -5,7 +5,7 @@ from html import unescape
 
 import pytest
 
-from exist_ensemble import evaluate
+from exist_ensemble import ExistError, evaluate
 from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.inference.predictor import Predictor, Resources
@@ -120,6 +120,19 @@ def test_agreement_with_each_group_of_annotators(later_run, tmp_path, monkeypatc
         "Gender: M": ["40", "33.3%", "50.0%", "0.833", "-0.167"],
         "Country: Peru": ["40", "41.7%", "50.0%", "0.917", ""],
     }
+
+
+def test_a_report_names_its_rows_and_leaves_nothing_stale(counted, gold, tmp_path, monkeypatch):
+    monkeypatch.setattr("exist_ensemble.report.page.behaviour", lambda _: ())
+    monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {})
+    run, out, reading = counted(), tmp_path / "a.html", ReadOptions(where={"language": ["en"]})
+    (folder := tmp_path / "a-files").mkdir()
+    (folder / "stale.tex").write_text("edited")
+    with pytest.raises(ExistError, match=r"stale\.tex would be lost"):
+        write_report(run, [gold], out, reading)
+    write_report(run, [gold], out, reading, overwrite=True)
+    assert "only the rows whose language is en." in out.read_text()
+    assert not (folder / "stale.tex").exists()
 
 
 def test_over_represented_words():

@@ -6,6 +6,7 @@ import pytest
 from exist_ensemble import ExistError, Prediction, evaluate, load, train
 from exist_ensemble.data.posts import Post
 from exist_ensemble.submission.folder import Submission
+from exist_ensemble.tasks import LATER_TASKS
 from tests.tiny import annotated_tweets, write_json
 
 TASKS = ("task1", "task2", "task3")
@@ -102,6 +103,7 @@ def test_a_run_cannot_enter_an_edition_with_other_labels(command, run, dev, tmp_
 )
 def test_an_invalid_submission_is_not_written(tmp_path, scores):
     answer = Prediction(language="en", labels={"task1": "NO"}, scores={"task1": scores})
+    submission = Submission(tmp_path, "us", 2025, [LATER_TASKS["task1"]])
     with pytest.raises(ExistError, match="would refuse"):
-        Submission(tmp_path, "us", 2025).write([(Post("1", "", "", ""), answer)], tmp_path)
+        submission.write([(Post("1", "", "", ""), answer)], tmp_path)
     assert not list(tmp_path.iterdir())
