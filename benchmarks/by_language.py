@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.scoring.bootstrap import intervals
 from exist_ensemble.scoring.pairing import pair_up, task_tables, under_recipe
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.report.data import report_data
 from exist_ensemble.scoring.bootstrap import Rows, intervals

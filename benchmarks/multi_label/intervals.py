@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.scoring.bootstrap import intervals
 from exist_ensemble.scoring.pairing import pair_up, task_tables
 from exist_ensemble.tasks import FINEGRAINED

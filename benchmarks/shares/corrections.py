@@ -18,7 +18,7 @@ from benchmarks.shares.simulation import Simulation
 from exist_ensemble.analysis.answers import open_answers
 from exist_ensemble.analysis.selection import instructive
 from exist_ensemble.analysis.sheet import write_rows
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.vote import MemberProbabilities

@@ -14,7 +14,7 @@ import typer
 from benchmarks.shares.simulation import Simulation
 from exist_ensemble.analysis.answers import open_answers
 from exist_ensemble.analysis.periods import Periods
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 
 
 def main(

@@ -8,10 +8,10 @@ from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from exist_ensemble.data.columns import ReadOptions, plain
-from exist_ensemble.data.records import Record, Table
+from exist_ensemble.data.files.columns import ReadOptions, plain
+from exist_ensemble.data.files.records import Record, Table
+from exist_ensemble.data.files.table import open_table
 from exist_ensemble.data.spellings import yes_or_no
-from exist_ensemble.data.table import open_table
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.progress import log
 from exist_ensemble.tasks import Parent, Task

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from exist_ensemble.analysis.answers import AnswerFile
 from exist_ensemble.analysis.design import COLUMN, Design
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.typed_labels import TypedRow, read_typed
 from exist_ensemble.errors import ExistError, listed
 

@@ -9,7 +9,7 @@ import numpy as np
 from exist_ensemble.analysis.answers import KEEP_COLUMNS, AnswerFile
 from exist_ensemble.analysis.design import Design, turns
 from exist_ensemble.analysis.sheet import SheetRow, check_sheet_path, write_sheet
-from exist_ensemble.data.table import open_table
+from exist_ensemble.data.files.table import open_table
 from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import log
 

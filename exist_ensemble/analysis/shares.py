@@ -15,7 +15,7 @@ from exist_ensemble.analysis.periods import Every, Periods
 from exist_ensemble.analysis.ppi import Floats, Labelled, labels_needed, share, tuned_power
 from exist_ensemble.analysis.randomness import favours_groups, favours_scores
 from exist_ensemble.analysis.tally import Cell, Tally, tally
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError
 from exist_ensemble.tasks import Task
 

@@ -16,8 +16,8 @@ from openpyxl.worksheet.datavalidation import DataValidation
 
 from exist_ensemble.analysis.answers import AnswerFile
 from exist_ensemble.analysis.design import COLUMN, Design
-from exist_ensemble.data.cells import with_guard, without_guard
-from exist_ensemble.data.table import open_table
+from exist_ensemble.data.files.cells import with_guard, without_guard
+from exist_ensemble.data.files.table import open_table
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.files import atomic_write
 from exist_ensemble.tasks import Task

@@ -10,9 +10,9 @@ from decimal import Decimal
 
 from exist_ensemble.answers.schema import KeptColumn, Kind, kept_names
 from exist_ensemble.answers.spreadsheets import pieces
-from exist_ensemble.data.cells import as_cell
+from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.records import Record, Table
 
 _SAME_AS_ID = ("id", "id_str", "id_exist")
 # A leading zero or a sixteenth digit makes a code, not a quantity.

@@ -21,10 +21,10 @@ from exist_ensemble.answers.schema import (
     continuation,
     score_column,
 )
-from exist_ensemble.data.columns import AS_FOUND, ReadOptions, plain
-from exist_ensemble.data.records import OnDisk, Record, Table
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions, plain
+from exist_ensemble.data.files.records import OnDisk, Record, Table
+from exist_ensemble.data.files.table import Source, open_table
 from exist_ensemble.data.spellings import yes_or_no
-from exist_ensemble.data.table import Source, open_table
 from exist_ensemble.errors import ExistError, Option, expected, listed
 from exist_ensemble.prediction import OTHER_LANGUAGE
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, VIDEOS, Parent, Task, tasks_on

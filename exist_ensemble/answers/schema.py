@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from exist_ensemble.data.columns import plain
+from exist_ensemble.data.files.columns import plain
 from exist_ensemble.data.posts import Post
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, Task

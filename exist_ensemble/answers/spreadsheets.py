@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.cells import as_cell, with_guard
+from exist_ensemble.data.files.cells import as_cell, with_guard
 from exist_ensemble.errors import ExistError, listed
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS = 1_048_575, 16_384, 32_767  # Excel's limits

@@ -18,7 +18,7 @@ from exist_ensemble.answers.spreadsheets import (
     whole_letters,
     write_csv,
 )
-from exist_ensemble.data.cells import as_cell
+from exist_ensemble.data.files.cells import as_cell
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError
 from exist_ensemble.prediction import Prediction

@@ -29,7 +29,7 @@ from exist_ensemble.cli.options import (
     training_overrides,
 )
 from exist_ensemble.cli.printing import print_table
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError, listed
 
 if TYPE_CHECKING:

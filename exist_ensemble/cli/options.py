@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.recipe import parse_yaml
 from exist_ensemble.run.hub import new_run_folder, run_folder

@@ -27,7 +27,7 @@ from exist_ensemble.cli.options import (
     run_to_write,
     training_overrides,
 )
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import READY
 from exist_ensemble.recipe import BUNDLED, recipe_text

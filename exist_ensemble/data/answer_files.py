@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from exist_ensemble.data.columns import AS_FOUND, ReadOptions
-from exist_ensemble.data.delimited import open_fixed
 from exist_ensemble.data.editions import named_task
-from exist_ensemble.data.json_files import open_document
-from exist_ensemble.data.records import Record, Table
-from exist_ensemble.data.rows import table_of
-from exist_ensemble.data.shards import tables_in
-from exist_ensemble.data.table import Source, open_table, path_of
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.delimited import open_fixed
+from exist_ensemble.data.files.json_files import open_document
+from exist_ensemble.data.files.records import Record, Table
+from exist_ensemble.data.files.rows import table_of
+from exist_ensemble.data.files.shards import tables_in
+from exist_ensemble.data.files.table import Source, open_table, path_of
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import FINEGRAINED, TWEETS

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.data.records import Record, Table
+from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.spellings import yes_or_no
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.tasks import FINEGRAINED, TASKS, Task

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from exist_ensemble.data.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.records import OnDisk, Record, Table
+from exist_ensemble.data.files.rows import POST_COLUMNS
+from exist_ensemble.data.files.table import Source, open_table
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code, language_fault
 from exist_ensemble.data.normalise import wording
-from exist_ensemble.data.records import OnDisk, Record, Table
-from exist_ensemble.data.rows import POST_COLUMNS
-from exist_ensemble.data.table import Source, open_table
 from exist_ensemble.progress import log
 from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS

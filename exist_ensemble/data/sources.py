@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from exist_ensemble.data.table import Source
+from exist_ensemble.data.files.table import Source
 from exist_ensemble.errors import ExistError
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from exist_ensemble.data.exports import ANNOTATED
-from exist_ensemble.data.records import OnDisk, Record, Table
+from exist_ensemble.data.files.exports import ANNOTATED
+from exist_ensemble.data.files.records import OnDisk, Record, Table
 from exist_ensemble.tasks import Task
 from exist_ensemble.taxonomies import label_key, split_labels
 

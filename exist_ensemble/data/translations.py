@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from exist_ensemble.data.columns import ReadOptions
 from exist_ensemble.data.detection import detect_language
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.labelled import Labelled
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import content_hash, posts_of, read_input

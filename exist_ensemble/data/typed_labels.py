@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.records import Record
+from exist_ensemble.data.files.table import open_table
 from exist_ensemble.data.labels import label_set, read_labels
-from exist_ensemble.data.records import Record
 from exist_ensemble.data.spellings import with_task_labels
-from exist_ensemble.data.table import open_table
 from exist_ensemble.progress import log
 from exist_ensemble.tasks import Task
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exist_ensemble.data.answer_files import is_answer_files, read_answer_files
-from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import ReadOptions, plain
+from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.columns import ReadOptions, plain
+from exist_ensemble.data.files.records import Record, Table
+from exist_ensemble.data.files.rows import POST_COLUMNS
+from exist_ensemble.data.files.shards import files_of
+from exist_ensemble.data.files.table import read_table
 from exist_ensemble.data.labels import has_scores, read_scores
 from exist_ensemble.data.posts import plain_id
-from exist_ensemble.data.records import Record, Table
-from exist_ensemble.data.rows import POST_COLUMNS
-from exist_ensemble.data.shards import files_of
-from exist_ensemble.data.table import read_table
 from exist_ensemble.errors import ExistError, accessing, first_line, listed
 from exist_ensemble.tasks import LATER_TASKS, Task
 from exist_ensemble.taxonomies import label_key

@@ -11,7 +11,7 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 from pyarrow import ArrowException
 from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
 
-from exist_ensemble.data.shards import files_of, is_glob, shards_of, tables_among
+from exist_ensemble.data.files.shards import files_of, is_glob, shards_of, tables_among
 from exist_ensemble.errors import ExistError, accessing, first_line
 from exist_ensemble.reading import InputFile
 

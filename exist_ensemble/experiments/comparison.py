@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from exist_ensemble.data.answer_files import is_answer_files
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import posts_of
 from exist_ensemble.errors import ExistError, accessing, expected, listed
 from exist_ensemble.experiments.held_out import held_out_answers

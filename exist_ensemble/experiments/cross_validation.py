@@ -12,11 +12,11 @@ import numpy as np
 
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import SUFFIXES, check_rows, write_table
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import Post, posts_of, read_input
-from exist_ensemble.data.records import Table
 from exist_ensemble.data.split import folds
 from exist_ensemble.errors import ExistError
 from exist_ensemble.experiments.job import Job, identity, work_folder

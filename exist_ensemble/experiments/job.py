@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from exist_ensemble.cache import cache_path
+from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.posts import content_hash
-from exist_ensemble.data.shards import files_of
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.processes import this_process
 from exist_ensemble.training.plan import Plan

@@ -13,7 +13,9 @@ from typing import IO
 from exist_ensemble.answers.kept import Survey
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import SUFFIXES, TABLE, check_rows, write_table
-from exist_ensemble.data.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.records import Record, RowError, Table
+from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.posts import (
     SAMPLE_NOTICE,
     content_hash,
@@ -21,8 +23,6 @@ from exist_ensemble.data.posts import (
     sample_test,
     stream_posts,
 )
-from exist_ensemble.data.records import Record, RowError, Table
-from exist_ensemble.data.shards import files_of
 from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.errors import ExistError, Option, accessing, expected
 from exist_ensemble.files import Output, locked

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.table import Source
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
-from exist_ensemble.data.table import Source
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.loop import answer_all
 from exist_ensemble.inference.predictor import AnswerOptions, Predictor, Resources

@@ -6,9 +6,9 @@ from typing import IO
 
 from exist_ensemble.answers.kept import Survey
 from exist_ensemble.answers.writing import json_lines
+from exist_ensemble.data.files.records import RowError
+from exist_ensemble.data.files.stream import Stream
 from exist_ensemble.data.posts import Post, open_input, stream_posts
-from exist_ensemble.data.records import RowError
-from exist_ensemble.data.stream import Stream
 from exist_ensemble.inference.files import Options, advising_to_keep_going
 from exist_ensemble.inference.loop import CHUNK_ROWS
 from exist_ensemble.inference.model import usable_manifest

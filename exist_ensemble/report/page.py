@@ -8,7 +8,7 @@ from pathlib import Path
 
 import matplotlib
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
 from exist_ensemble.errors import accessing
 from exist_ensemble.files import Output, Page

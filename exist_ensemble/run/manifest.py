@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from exist_ensemble.data.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, accessing, listed

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from exist_ensemble.data.answer_files import edition_of
-from exist_ensemble.data.columns import ReadOptions
-from exist_ensemble.data.table import Source
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.table import Source
 from exist_ensemble.errors import ExistError, public
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.pairing import Pair, pair_up, task_tables, under_recipe

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from exist_ensemble.answers.reading import scored_task
+from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels import label_names
-from exist_ensemble.data.records import Table
 from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.tasks import LATER_TASKS, TASKS, TWEETS, Task, tasks_on
 from exist_ensemble.taxonomies import (

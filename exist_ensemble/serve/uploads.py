@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.records import OnDisk, Record
 from exist_ensemble.data.posts import Post, stream_posts
-from exist_ensemble.data.records import OnDisk, Record
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.files import Options, answer_columns, open_posts
 from exist_ensemble.inference.screening import Screening

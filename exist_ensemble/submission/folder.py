@@ -9,8 +9,8 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from exist_ensemble.data.answer_files import SUBMITTED, read_answer_files
 from exist_ensemble.data.editions import named_task, year_of_posts
+from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.records import Table
 from exist_ensemble.errors import ExistError, Option, accessing, listed
 from exist_ensemble.files import Output
 from exist_ensemble.prediction import Prediction

@@ -9,10 +9,10 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Literal
 
-from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import plain
+from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.columns import plain
+from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.posts import UNANSWERED
-from exist_ensemble.data.records import Table
 from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS
 
 Kind = Literal["text", "boolean", "integer", "float", "date", "time", "time with zone"]

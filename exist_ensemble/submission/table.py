@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.cells import as_cell, with_guard
+from exist_ensemble.data.files.cells import as_cell, with_guard
+from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.posts import UNANSWERED, Post
-from exist_ensemble.data.shards import files_of
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.ensemble.head import Floats

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.labels import numbered
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.normalise import wording

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from exist_ensemble.cache import cache_path
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.labelled import Labelled, Row, wordings_in
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise, wording

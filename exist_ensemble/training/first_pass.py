@@ -13,7 +13,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 
 from exist_ensemble.cache import cache_path
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.posts import Post, posts_of, read_input
 from exist_ensemble.errors import ExistError

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from exist_ensemble.data.answer_files import edition_of
+from exist_ensemble.data.files.table import Source, path_of
 from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
 from exist_ensemble.data.sources import Sources
-from exist_ensemble.data.table import Source, path_of
 from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe, load_recipe

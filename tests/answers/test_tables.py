@@ -15,7 +15,7 @@ from exist_ensemble.answers.kept import Survey
 from exist_ensemble.answers.reading import open_answers
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import SUFFIXES, write_table
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import Post, open_input, posts_of
 from exist_ensemble.tasks import TASKS, Parent, Task
 

@@ -1,6 +1,6 @@
 import json
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import open_input, posts_of
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from exist_ensemble import ExistError, evaluate
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import read_input
 from tests.data.reading import as_lines, posts_in, read
 

@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 from exist_ensemble import ExistError
+from exist_ensemble.data.files.stream import Stream
 from exist_ensemble.data.posts import open_input, stream_posts
-from exist_ensemble.data.stream import Stream
 from tests.data.reading import as_lines, read
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")

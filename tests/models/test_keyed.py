@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from exist_ensemble import ExistError, evaluate, load, train
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.training.correcting import correct_run
 from tests.conftest import contents

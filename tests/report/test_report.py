@@ -6,7 +6,7 @@ from html import unescape
 import pytest
 
 from exist_ensemble import ExistError, evaluate
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.inference.predictor import Predictor, Resources
 from exist_ensemble.report import behaviour

@@ -8,7 +8,7 @@ import pytest
 
 import exist_ensemble
 from exist_ensemble import ExistError, load
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.ensemble.head import Head
 from exist_ensemble.ensemble.vote import Rule, calibrated
 from exist_ensemble.inference.model import usable_manifest

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from exist_ensemble.data.columns import ReadOptions
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels import label_names, read_label_sets, spelled
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
-from exist_ensemble.data.records import Table
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.data.split import held_out_rows

@@ -8,11 +8,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from exist_ensemble.data.cells import MAX_CELL_CHARACTERS, Cells, as_cell
-from exist_ensemble.data.columns import TEXT_HEADERS, ReadOptions, plain
-from exist_ensemble.data.exports import ENVELOPES, Values, export_reader, posts_in, value_at
-from exist_ensemble.data.layout import Layout
-from exist_ensemble.data.records import OnDisk, Record, Table
+from exist_ensemble.data.files.cells import MAX_CELL_CHARACTERS, Cells, as_cell
+from exist_ensemble.data.files.columns import TEXT_HEADERS, ReadOptions, plain
+from exist_ensemble.data.files.exports import ENVELOPES, Values, export_reader, posts_in, value_at
+from exist_ensemble.data.files.layout import Layout
+from exist_ensemble.data.files.records import OnDisk, Record, Table
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.reading import NOT_TEXT, is_damaged
 

@@ -10,10 +10,10 @@ from typing import Any
 from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
-from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import ReadOptions
-from exist_ensemble.data.grid import MAX_TITLE_LINES, Lines, positions, table_under
-from exist_ensemble.data.rows import RawTable
+from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.grid import MAX_TITLE_LINES, Lines, positions, table_under
+from exist_ensemble.data.files.rows import RawTable
 from exist_ensemble.errors import ExistError, first_line, listed
 from exist_ensemble.reading import InputFile
 

@@ -9,8 +9,8 @@ from itertools import islice
 from typing import Any
 
 from exist_ensemble.data.editions import in_edition
-from exist_ensemble.data.exports import ENVELOPES
-from exist_ensemble.data.rows import RawRow, RawTable
+from exist_ensemble.data.files.exports import ENVELOPES
+from exist_ensemble.data.files.rows import RawRow, RawTable
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.reading import NOT_TEXT, InputFile, is_damaged
 

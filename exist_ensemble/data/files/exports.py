@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from exist_ensemble.data.columns import TEXT_HEADERS, plain
+from exist_ensemble.data.files.columns import TEXT_HEADERS, plain
 
 Values = Mapping[str, Any]
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.columns import ReadOptions
-from exist_ensemble.data.rows import RawRow, RawTable
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.rows import RawRow, RawTable
 from exist_ensemble.errors import ExistError, first_line
 from exist_ensemble.reading import InputFile
 

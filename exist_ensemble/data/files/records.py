@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.cells import Cells, without_guard
-from exist_ensemble.data.layout import Layout
+from exist_ensemble.data.files.cells import Cells, without_guard
+from exist_ensemble.data.files.layout import Layout
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.tasks import FINEGRAINED
 

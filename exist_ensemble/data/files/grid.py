@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import ReadOptions
-from exist_ensemble.data.rows import RawRow, RawTable
+from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.rows import RawRow, RawTable
 from exist_ensemble.errors import ExistError, listed
 
 MAX_TITLE_LINES = 20

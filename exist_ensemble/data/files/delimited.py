@@ -6,10 +6,16 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from exist_ensemble.data.cells import MAX_CELL_CHARACTERS, without_guard
-from exist_ensemble.data.columns import ReadOptions, plain
-from exist_ensemble.data.grid import MAX_TITLE_LINES, Lines, positions, rows_under, table_under
-from exist_ensemble.data.rows import RawTable
+from exist_ensemble.data.files.cells import MAX_CELL_CHARACTERS, without_guard
+from exist_ensemble.data.files.columns import ReadOptions, plain
+from exist_ensemble.data.files.grid import (
+    MAX_TITLE_LINES,
+    Lines,
+    positions,
+    rows_under,
+    table_under,
+)
+from exist_ensemble.data.files.rows import RawTable
 from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import log
 from exist_ensemble.reading import NOT_TEXT, InputFile, is_damaged

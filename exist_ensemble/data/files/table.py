@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from exist_ensemble.data.annotators import judged_by
-from exist_ensemble.data.cells import as_cell
-from exist_ensemble.data.columns import AS_FOUND, ReadOptions, plain
-from exist_ensemble.data.delimited import open_delimited
-from exist_ensemble.data.frames import open_in_memory, open_parquet
-from exist_ensemble.data.json_files import open_json
-from exist_ensemble.data.layout import Layout
-from exist_ensemble.data.records import OnDisk, Record, Table
-from exist_ensemble.data.rows import POST_COLUMNS, RawTable, table_of
-from exist_ensemble.data.shards import files_of
+from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions, plain
+from exist_ensemble.data.files.delimited import open_delimited
+from exist_ensemble.data.files.frames import open_in_memory, open_parquet
+from exist_ensemble.data.files.json_files import open_json
+from exist_ensemble.data.files.layout import Layout
+from exist_ensemble.data.files.records import OnDisk, Record, Table
+from exist_ensemble.data.files.rows import POST_COLUMNS, RawTable, table_of
+from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.spellings import with_mapped_labels
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.reading import InputFile
@@ -90,7 +90,7 @@ def _raw(file: InputFile, known: Collection[str], reading: ReadOptions) -> RawTa
     if file.suffix == ".parquet":
         return open_parquet(file)
     if file.suffix == ".xlsx":
-        from exist_ensemble.data.sheets import open_workbook
+        from exist_ensemble.data.files.sheets import open_workbook
 
         return open_workbook(file, known, reading)
     return open_json(file) or open_delimited(file, known, reading)

@@ -1,0 +1,1 @@
+"""Files in any format, and rows in memory, as tables of posts."""
