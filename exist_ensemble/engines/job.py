@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from exist_ensemble.data.posts import SAMPLE_NOTICE, content_hash, sample_test
+from exist_ensemble.data.storage import input_files
 from exist_ensemble.engines import cluster
 from exist_ensemble.engines.output import OutputFolder, shard_name
 from exist_ensemble.engines.plan import PlannedFile, Reader, plan
-from exist_ensemble.engines.storage import input_files
 from exist_ensemble.engines.worker import Shard, Worker, Written, run_digest
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.files import KEEP_GOING_ADVICE, Options, advising_to_keep_going

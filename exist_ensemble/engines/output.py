@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from pyarrow.fs import FileInfo, FileSelector, FileType, LocalFileSystem
 
 from exist_ensemble.data.files.shards import UNFINISHED
-from exist_ensemble.engines.storage import StoredFile, located
+from exist_ensemble.data.storage import StoredFile, located
 from exist_ensemble.errors import ExistError, accessing, listed
 from exist_ensemble.files import locked
 

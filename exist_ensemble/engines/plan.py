@@ -18,7 +18,7 @@ from exist_ensemble.data.files.records import OnDisk, Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.table import as_one, chosen, open_shard
 from exist_ensemble.data.posts import Post, in_languages, stream_posts
-from exist_ensemble.engines.storage import StoredFile, checksum
+from exist_ensemble.data.storage import StoredFile, checksum
 from exist_ensemble.errors import ExistError
 from exist_ensemble.submission.kept import KeptColumn, Kind, kinds_in, with_kinds
 

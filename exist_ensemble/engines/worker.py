@@ -7,8 +7,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 from exist_ensemble.data.posts import Post, content_hash
+from exist_ensemble.data.storage import checksum
 from exist_ensemble.engines.output import SHARED_ADVICE, OutputFolder
-from exist_ensemble.engines.storage import checksum
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.files import Options, answered
 from exist_ensemble.inference.model import READY
