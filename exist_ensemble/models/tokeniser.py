@@ -3,13 +3,14 @@
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Encoding, Tokenizer
 
 from exist_ensemble.progress import log
 
@@ -35,15 +36,14 @@ class Tokeniser:
 
         A text's windows lie end to end, each with its special tokens. Only the last is shorter.
         """
-        core.no_padding()
-        core.no_truncation()
-        is_text = [owner is not None for owner in core.encode("a").sequence_ids]
-        self._before, self._after = is_text.index(True), is_text[::-1].index(True)
-        repeated = (windows - 1) * (self._before + self._after)
-        core.enable_truncation(windows * length - repeated, direction=side)
-        self._core, self.length = core, length
+        self._core, self._encode_batch = _unlimited(core)
+        marked = self._core.encode("a").ids
+        bare = self._core.encode("a", add_special_tokens=False).ids
+        self._before = marked.index(bare[0])
+        self._after = len(marked) - len(bare) - self._before
+        self._side, self._windows, self.length = side, windows, length
         self.limit = f"{windows} windows of " * (windows > 1) + f"{length} tokens"
-        self._padding, self._unknown = (t and core.token_to_id(t) for t in (padding, unknown))
+        self._padding, self._unknown = (t and self._core.token_to_id(t) for t in (padding, unknown))
         self._spelling = lru_cache(4096)(self._spell)
 
     @classmethod
@@ -61,8 +61,8 @@ class Tokeniser:
 
     def encode(self, texts: Sequence[str]) -> list[tuple[Ids, bool]]:
         """Each text's ids, and whether it was cut."""
-        encodings = self._core.encode_batch_fast([self.spell_emoji(text) for text in texts])
-        return [(self._in_windows(each.ids), bool(each.overflowing)) for each in encodings]
+        encodings = self._encode_batch([self.spell_emoji(text) for text in texts])
+        return [self._in_windows(each.ids) for each in encodings]
 
     def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
         """Each text's ids, and the places of the texts that were cut."""
@@ -80,13 +80,15 @@ class Tokeniser:
         padded[mask] = np.concatenate(texts)
         return padded, mask.astype(np.int64)
 
-    def _in_windows(self, ids: Ids) -> Ids:
+    def _in_windows(self, ids: Ids) -> tuple[Ids, bool]:
         if len(ids) <= self.length:
-            return ids
+            return ids, False
         end, size = len(ids) - self._after, self.length - self._before - self._after
         first, body, last = ids[: self._before], ids[self._before : end], ids[end:]
-        windows = (first + body[start : start + size] + last for start in range(0, len(body), size))
-        return [token for window in windows for token in window]
+        most = self._windows * size
+        kept = body[-most:] if self._side == "left" else body[:most]
+        windows = (first + kept[start : start + size] + last for start in range(0, len(kept), size))
+        return [token for window in windows for token in window], len(body) > most
 
     def spell_emoji(self, text: str) -> str:
         """Replace each emoji that the vocabulary lacks with its Unicode name."""
@@ -105,6 +107,16 @@ class Tokeniser:
         if unicodedata.category(symbol) in ("So", "Sk", "Cn"):  # Cn: newer than Python's tables
             return f" {unicodedata.name(symbol, 'emoji').lower()} "
         return None
+
+
+def _unlimited(core: Any) -> tuple[Any, Callable[[list[str]], list[Encoding]]]:
+    """What encodes with no padding or truncation, and its quickest method for many texts."""
+    if hasattr(core, "compile"):  # tokenizers 1, which only an install without transformers gets
+        core.padding = core.truncation = None
+        return (compiled := core.compile()), compiled.encode_batch
+    core.no_padding()
+    core.no_truncation()
+    return core, core.encode_batch_fast
 
 
 def log_truncated(name: str, count: int, limit: str) -> None:

@@ -44,6 +44,7 @@ def save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path
             (inputs, mask),
             input_names=["inputs", "attention_mask"],
             dynamic_shapes=(sizes, sizes),
+            dynamo=True,  # the default only since torch 2.9
             verbose=False,
         )
         assert program is not None
