@@ -5,6 +5,7 @@ OUT ?= submissions
 
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+WITH_TOOLS := .venv/.with-tools
 LAST_RUN := runs/.last
 
 quote = '$(subst ','\'',$(1))'
@@ -13,16 +14,19 @@ gpus = $(eval gpus := $(shell $(BIN)/python -c 'import torch; print(torch.cuda.d
 launch = $(if $(filter-out 0 1,$(gpus)),$(BIN)/accelerate launch --multi_gpu --num_processes $(gpus) \
 	--num_machines 1 --mixed_precision no --dynamo_backend no,$(BIN)/python) -m exist_ensemble
 
-recipe = $(or $(RECIPE),$(if $(TRAIN),$(if $(filter 0,$(gpus)),cpu,paper),demo))
+recipe = $(or $(RECIPE),$(if $(TRAIN),$(if $(filter 0,$(gpus)),cpu,gpu),demo))
 recipe_name = $(shell basename $(call quote,$(recipe)) | sed -E 's/\.ya?ml$$//')
 train_run = $(or $(RUN),runs/$(recipe_name))
 last_run = $(or $(RUN),$(shell cat $(LAST_RUN) 2>/dev/null))
 # The folder's name holds the edition of the file that was predicted, so take the newest.
 submission = $(shell ls -dt $(call quote,$(OUT))/exist20??_$(call quote,$(TEAM)) 2>/dev/null | head -n 1)
 gold = $(or $(GOLD),$(TEST))
+in_parallel := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+overwrite = $(if $(filter-out 0 no false,$(OVERWRITE)),--overwrite)
 number = $(if $(NUMBER),--run-number $(call quote,$(NUMBER)))
 
-.PHONY: help demo train train-task1 train-task2 train-task3 train-finegrained predict evaluate report ready test lock
+.PHONY: help demo train train-task1 train-task2 train-task3 train-finegrained ensemble predict \
+	evaluate report ready test test-floors lock
 .NOTPARALLEL:
 .SILENT:
 
@@ -36,28 +40,33 @@ help:
 	echo 'make report                     [GOLD=file RUN=dir OUT=dir]'
 	echo 'make ready                      DATA=dir    rebuild the ready model'
 	echo 'make test                       lint, types and tests'
+	echo 'make test-floors                the tests, on the oldest libraries that the package allows'
 
 demo:
 	$(MAKE) --no-print-directory train-task1 train-task2 predict evaluate TRAIN= TEST= GOLD=
 
+# One command trains all the tasks that are asked for, so that their members share the devices.
+train train-task1 train-task2 train-task3: ensemble
+ensemble: tasks = $(if $(filter train,$(MAKECMDGOALS)),,$(filter train-task%,$(MAKECMDGOALS)))
+train-finegrained: tasks = $@
 train-finegrained: recipe = $(or $(RECIPE),finegrained)
-train train-task1 train-task2 train-task3 train-finegrained: $(INSTALLED)
+ensemble train-finegrained: $(INSTALLED)
 	echo $(call quote,Recipe: $(recipe). Run: $(train_run). Data: $(or $(TRAIN),the bundled sample).)
-	$(launch) train $(if $(TRAIN),$(call quote,$(TRAIN))) $(patsubst train-%,--task %,$(filter train-%,$@)) \
+	$(BIN)/python -m exist_ensemble train $(if $(TRAIN),$(call quote,$(TRAIN))) $(tasks:train-%=--task %) \
 		--recipe $(call quote,$(recipe)) --run $(call quote,$(train_run)) \
 		$(if $(LABELS),--gold $(call quote,$(LABELS))) \
 		$(if $(UNLABELLED),--unlabelled $(call quote,$(UNLABELLED))) \
 		$(if $(NEGATIVES),--negatives $(call quote,$(NEGATIVES))) \
 		$(if $(VALIDATION),--validation $(call quote,$(VALIDATION))) \
 		$(foreach setting,$(SET),--set $(call quote,$(setting))) \
-		$(if $(filter-out 0 no false,$(OVERWRITE)),--overwrite) >/dev/null
+		$(overwrite) >/dev/null
 	mkdir -p $(dir $(LAST_RUN)) && printf '%s\n' $(call quote,$(train_run)) >$(LAST_RUN)
 
 predict: $(INSTALLED)
 	$(if $(last_run),,$(error No run has been trained here. Run `make train-task1` first, or give RUN=dir))
 	echo $(call quote,Run: $(last_run). Data: $(or $(TEST),the bundled sample).)
 	$(launch) predict $(if $(TEST),$(call quote,$(TEST))) --run $(call quote,$(last_run)) \
-		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT)) $(number) \
+		--team $(call quote,$(TEAM)) --out $(call quote,$(OUT)) $(number) $(overwrite) \
 		$(if $(EDITION),--edition $(call quote,$(EDITION))) \
 		$(if $(THRESHOLD),--threshold $(call quote,$(THRESHOLD)))
 
@@ -69,19 +78,23 @@ evaluate: $(INSTALLED)
 report: $(INSTALLED)
 	$(if $(last_run),,$(error No run has been trained here. Run `make train-task1` first, or give RUN=dir))
 	echo $(call quote,Run: $(last_run). Gold: $(or $(gold),the bundled sample).)
-	$(BIN)/exist-ensemble report --run $(call quote,$(last_run)) --out $(call quote,$(OUT)/report.html) \
+	$(BIN)/exist-ensemble report --run $(call quote,$(last_run)) --out $(call quote,$(OUT)/report.html) $(overwrite) \
 		$(if $(gold),--gold $(call quote,$(gold))) $(if $(LABELS),--gold $(call quote,$(LABELS)))
 
-ready: $(INSTALLED)
+ready: $(WITH_TOOLS)
 	$(if $(DATA),,$(error Give DATA=dir, the folder of sources that docs/ready-model.md describes))
 	$(BIN)/python -m ready $(call quote,$(DATA)) runs/ready
 
-test: $(INSTALLED)
+test: $(WITH_TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(in_parallel)
+
+test-floors:
+	$(PYTHON) scripts/make_venv.py .venv-floors --floors
+	OMP_NUM_THREADS=1 .venv-floors/bin/pytest $(in_parallel)
 
 # Pins the newest releases within pyproject.toml's ranges, keeping torch where it is.
 lock:
@@ -89,12 +102,11 @@ lock:
 	"$$env/bin/pip" install --quiet "$$(grep '^torch==' requirements.lock)" '.[dev]' && \
 	"$$env/bin/pip" freeze --exclude exist-ensemble | sed 's/+cpu$$//' >requirements.lock
 
-# pip would compile the libraries on one core. Some ship files that do not parse and are never imported.
 $(INSTALLED): requirements.lock pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: give it as PYTHON=path.")'
-	echo 'Setting up .venv from requirements.lock. This takes a few minutes, once.' >&2
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --requirement requirements.lock
-	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
-	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
+	$(PYTHON) scripts/make_venv.py .venv
+	touch $@
+
+# The lock file has them already.
+$(WITH_TOOLS): $(INSTALLED)
+	$(if $(wildcard .venv/lib/*/site-packages/inherited.pth),$(BIN)/python scripts/make_venv.py .venv --dev)
 	touch $@

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from huggingface_hub import cached_assets_path
 
 from exist_ensemble.data.posts import content_hash
@@ -22,11 +22,14 @@ def cache_path(kind: str, *inputs: object) -> Path:
         return cached_assets_path("exist-ensemble", "cache", kind) / content_hash(_LAYOUT, *inputs)
 
 
-def once(path: Path, write: Callable[[Path], object]) -> Path:
-    """Have `write` make the file or folder, unless it exists or another process is making it."""
+def once(path: Path, write: Callable[[Path], object], wait: bool = True) -> Path:
+    """Have `write` make the file or folder, unless it exists or another process is making it.
+
+    Unless it may `wait` for that process, the path may not exist yet when it returns.
+    """
     with accessing(path, "write"):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
+        with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=wait):
             if not path.exists():
                 with atomic_write(path) as draft:
                     write(draft)

@@ -2,7 +2,8 @@
 
 import atexit
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
@@ -13,6 +14,9 @@ from exist_ensemble.errors import ExistError
 # A process that has finished its own members waits for those of the slowest.
 _PATIENCE = timedelta(days=7)
 _LAUNCH_SIZES = ("WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE")
+_OF_A_LAUNCH = re.compile(
+    r"(LOCAL_|GROUP_|ROLE_)?(RANK|WORLD_SIZE)|(MASTER|TORCHELASTIC|ACCELERATE|PMI|O?MPI|MV2)_.*"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +52,18 @@ class ProcessGroup:
 
 @cache
 def this_process() -> ProcessGroup:
-    is_launched = any(os.environ.get(name, "1") != "1" for name in _LAUNCH_SIZES)
-    return join_launch()[0] if is_launched else ProcessGroup()
+    has_others = any(os.environ.get(name, "1") != "1" for name in _LAUNCH_SIZES)
+    return join_launch()[0] if has_others else ProcessGroup()
+
+
+def is_launched() -> bool:
+    """Even as the only process."""
+    return this_process().count > 1 or os.environ.get("LOCAL_RANK", "-1") != "-1"
+
+
+def without_launch(environment: Mapping[str, str]) -> dict[str, str]:
+    """For a child process, which is none of the launch's."""
+    return {name: value for name, value in environment.items() if not _OF_A_LAUNCH.fullmatch(name)}
 
 
 @cache

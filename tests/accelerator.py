@@ -70,7 +70,7 @@ class Cards(TorchFunctionMode):
         else:
             result = func(*args, **kwargs)
         if name == "linear":
-            self.products[str(device), result.dtype, torch.backends.cuda.matmul.fp32_precision] += 1
+            self.products[str(device), result.dtype, _fp32_precision()] += 1
         if device.type == self.kind:
             for each in (each for each in tree_leaves(result) if isinstance(each, torch.Tensor)):
                 self._place(each, device)
@@ -112,6 +112,11 @@ class Cards(TorchFunctionMode):
         return torch.device(self.kind, self.current) if is_bare else device
 
 
+def _fp32_precision():
+    matmul = torch.backends.cuda.matmul
+    return getattr(matmul, "fp32_precision", None) or "tf32" * matmul.allow_tf32
+
+
 def _device_of(tensor):
     if tensor.is_sparse:
         return tensor.device
@@ -121,7 +126,7 @@ def _device_of(tensor):
 @contextmanager
 def fake_cards(kind="cuda", count=1, major=8):
     """`major` is the compute capability: bf16 and TF32 came with 8."""
-    cards, properties = Cards(kind), SimpleNamespace(major=major, minor=0, name="Fake")
+    cards, properties = Cards(kind), SimpleNamespace(major=major, minor=0, total_memory=16e9)
     stream = SimpleNamespace(is_capturing=lambda: False)
     driver = {
         "torch._C._accelerator_getAccelerator": lambda: torch.device(kind),

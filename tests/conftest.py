@@ -64,6 +64,7 @@ def _own_cache(tmp_path_factory):
     folder = str(tmp_path_factory.mktemp("cache"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_ASSETS_CACHE", folder)
+        patch.setenv("EXIST_WORKERS", "1")  # so that a test sees what its members do
         patch.setenv("XDG_STATE_HOME", f"{folder}-state")
         patch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", folder)
         yield

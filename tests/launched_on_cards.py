@@ -8,6 +8,7 @@ import torch
 
 from exist_ensemble import load, train
 from exist_ensemble.processes import this_process
+from exist_ensemble.training import pool
 from tests.accelerator import fake_cards
 
 
@@ -16,6 +17,12 @@ def main(file, recipe, folder):
         backends.append(backend)
         join("gloo", **options)
 
+    def worker(environment, inbox):
+        """A worker's own cards are not faked, so it trains on the CPU."""
+        given.add(environment["CUDA_VISIBLE_DEVICES"])
+        return start(environment | {"CUDA_VISIBLE_DEVICES": ""}, inbox)
+
+    start, given, pool.Worker = pool.Worker, set(), worker
     join, backends = torch.distributed.init_process_group, []
     gather = torch.distributed.all_gather_single
     # NCCL compares only the sizes, and gloo the shapes too.
@@ -35,6 +42,7 @@ def main(file, recipe, folder):
         answers = load(folder / "whole").predict([f"alpha {n}" for n in range(600)], languages="en")
         found = {
             "backends": backends,
+            "given to workers": sorted(given),
             "selected": sorted(cards.selected),
             "devices": sorted({key[0] for key in cards.products}),
             "predicted": cards.products.total() > trained,

@@ -58,18 +58,23 @@ def recorded(tmp_path):
     [
         (0, [], "demo", "python"),
         (0, ["TRAIN=a.tsv"], "cpu", "python"),
-        (1, ["TRAIN=a.tsv"], "paper", "python"),
-        (4, ["TRAIN=a.tsv"], "paper", "accelerate"),
+        (1, ["TRAIN=a.tsv"], "gpu", "python"),
+        (4, ["TRAIN=a.tsv"], "gpu", "accelerate"),
     ],
 )
 def test_make_picks_the_recipe_and_uses_every_gpu(recorded, gpus, variables, recipe, program):
     first_line, command = recorded(gpus, "train-task1", *variables)
     assert first_line.startswith(f"Recipe: {recipe}. Run: runs/{recipe}.")
-    assert command[0] == program
-    assert ("--num_processes 4" in " ".join(command)) == (gpus == 4)
+    assert command[0] == "python"  # whose workers take the cards
     first_line, command = recorded(gpus, "predict")
+    assert ("--num_processes 4" in " ".join(command)) == (gpus == 4)
     assert first_line.startswith(f"Run: runs/{recipe}.")
     assert command[0] == program
+
+
+def test_make_trains_the_tasks_in_one_command(recorded):
+    command = recorded(0, "train-task1", "train-task2")[1]
+    assert command[3:8] == ["train", "--task", "task1", "--task", "task2"]
 
 
 def test_make_passes_its_variables_as_text(recorded):

@@ -41,7 +41,7 @@ def train(
         str | None,
         typer.Option(
             metavar="NAME|FILE",
-            help="By default finegrained for that task; otherwise demo on the sample, paper on a "
+            help="By default finegrained for that task; otherwise demo on the sample, gpu on a "
             "CUDA machine, and cpu elsewhere.",
         ),
     ] = None,

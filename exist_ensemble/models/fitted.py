@@ -78,6 +78,11 @@ class Epoch(BaseModel):
     subset_accuracy: Score = None
     classes_predicted: Annotated[int | None, _IF_MEASURED] = None
 
+    @property
+    def is_constant(self) -> bool:
+        """Whether it predicts one class for every row, and so has learned nothing."""
+        return self.classes_predicted is not None and self.classes_predicted <= 1
+
     def summary(self) -> str:
         scores = {
             "accuracy": self.accuracy,

@@ -58,7 +58,7 @@ class RunFolder:
         if not (old := self.manifest().groups.get(name)):
             return []
         differences, same = old.differences(wanted), old.members_kept_by(wanted)
-        every = old.members_of(old.recipe.tasks)
+        every = old.every_member
         lacking = self.lacking(every)
         finished = [member for member in every if member not in lacking]
         begun = [member for member in lacking if any(self.checkpoints(member).glob("*/*"))]
@@ -75,11 +75,18 @@ class RunFolder:
             )
         return [member for member in finished if member in (same or ())]
 
+    def is_changed_by(self, name: str, wanted: TaskGroup) -> bool:
+        """Whether training `wanted` here would do more than add what is lacking."""
+        if not (old := self.manifest().groups.get(name)):
+            return False
+        incomplete = ((self.path / each.path).exists() for each in self.lacking(old.every_member))
+        return bool(old.differences(wanted)) or any(incomplete)
+
     def begin(self, name: str, wanted: TaskGroup, tasks: list[str], overwrite: bool) -> None:
         """Clear away what is replaced, and mark the tasks that lack a member as in training."""
         manifest, kept = self.manifest(), self.kept(name, wanted, overwrite)
-        old, members = manifest.groups.get(name), wanted.members_of(wanted.recipe.tasks)
-        before = old.members_of(old.recipe.tasks) if old else []
+        old, members = manifest.groups.get(name), wanted.every_member
+        before = old.every_member if old else []
         lacking = [member for member in wanted.members_of(tasks) if member not in kept]
         unfinished = {task for member in lacking for task in member.serves}
         if not old or (same := old.members_kept_by(wanted)) is None:
@@ -115,11 +122,11 @@ class RunFolder:
 
     def record(self, manifest: Manifest, states: dict[str, str]) -> Manifest:
         """Write the manifest, with an entry for each member that is on disk."""
-        tasks = [task for group in manifest.groups.values() for task in group.recipe.tasks]
+        members = [member for group in manifest.groups.values() for member in group.every_member]
         with accessing(self.path, "read"):
             entries = tuple(
                 manifest.entry(member) or MemberEntry.of(self.path, member.path, member.spec.kind)
-                for member in manifest.members_of(tasks)
+                for member in members
                 if (self.path / member.path / VALIDATION_FILE).is_file()
             )
         manifest = manifest.model_copy(

@@ -22,7 +22,7 @@ from exist_ensemble.tasks import GROUPS, Task, group_of
 
 MANIFEST_FILE = "run.json"
 FIRST_PASS_FILE = "first-pass.safetensors"
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 
 class FirstPassEntry(BaseModel, frozen=True):

@@ -10,9 +10,9 @@ _MODEL = ["config.json", "model.safetensors", *_TOKENISER]
 
 
 def migrated(values: dict[str, Any]) -> dict[str, Any]:
-    """From 2 to 4, and from 5 to 6, formats add only keys whose defaults keep the old meaning."""
-    if values["format_version"] == 5:
-        return {key: values[key] for key in ("parts", "tasks", "members")}
+    """From 2 to 4, and from 5 on, formats add only keys whose defaults keep the old meaning."""
+    if values["format_version"] >= 5:
+        return {key: value for key, value in values.items() if key != "format_version"}
     if values["format_version"] == 1:  # the ensemble alone, with its keys at the top
         values = {**values, "parts": {"ensemble": values}}
     for recipe in (group["recipe"] for group in values["parts"].values()):

@@ -37,6 +37,8 @@ class TaskGroup(BaseModel):
     """Each task's vote, where there were held-out rows to fit it to."""
     validation: dict[str, dict[str, int | float]] = {}
     """Each task's scores on those rows, for the whole ensemble."""
+    left_out: tuple[str, ...] = ()
+    """The voters that predict one class for every held-out row, and so have no vote."""
     distilled: bool = False
     """Whether its labels were another run's."""
     exported: bool = False
@@ -66,12 +68,15 @@ class TaskGroup(BaseModel):
             return Rule(majority=False, thresholds=thresholds)
         return self.rules.get(task) or Rule(majority=self.recipe.vote.method == "majority")
 
+    @property
+    def every_member(self) -> list[Member]:
+        tasks = {name: self.task(name) for name in self.recipe.tasks}
+        return build_members(self.recipe, tasks, [*dict.fromkeys(map(self.route, self.languages))])
+
     def members_of(self, tasks: Collection[str]) -> list[Member]:
-        every = {name: self.task(name) for name in self.recipe.tasks}
-        members = build_members(
-            self.recipe, every, list(dict.fromkeys(map(self.route, self.languages)))
-        )
-        return [member for member in members if not {*member.serves}.isdisjoint(tasks)]
+        """Those that vote on any of them."""
+        serving = (each for each in self.every_member if not {*each.serves}.isdisjoint(tasks))
+        return [member for member in serving if member.voter not in self.left_out]
 
     def members_kept_by(self, other: "TaskGroup") -> list[Member] | None:
         """Those that `other` would train in the same way, or None if it is another training."""
@@ -79,8 +84,8 @@ class TaskGroup(BaseModel):
         languages = {(each.languages, *each.recipe.languages) for each in (self, other)}
         if len(languages) > 1 or not all(map(_OF_SOME_MEMBERS.fullmatch, self.differences(other))):
             return None
-        theirs = other.members_of(other.recipe.tasks)
-        return [member for member in self.members_of(self.recipe.tasks) if member in theirs]
+        theirs = other.every_member
+        return [member for member in self.every_member if member in theirs]
 
     def differences(self, other: "TaskGroup") -> list[str]:
         """How the two differ: in the data, or in the recipe's dotted keys."""

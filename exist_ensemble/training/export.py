@@ -1,15 +1,18 @@
 """`export`: a run with its encoders as int8 ONNX."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from statistics import mean
+
+import numpy as np
 
 from exist_ensemble.data.posts import Post, posts_of, read_input, sample_test
 from exist_ensemble.errors import ExistError, accessing
 from exist_ensemble.files import atomic_write
+from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.models import kind_of
-from exist_ensemble.prediction import named
+from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.progress import log
 from exist_ensemble.run.card import write_card
 from exist_ensemble.run.folder import RunFolder
@@ -17,7 +20,8 @@ from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.member_files import MemberEntry, opening
 from exist_ensemble.tasks import group_of
 
-_LEAST_AGREEMENT = 0.95
+_MOST_CHANGED = 0.05  # of a task's labels
+_NEAR_TIE = 0.02  # a change of scores within which either label is as good
 
 
 def export(run: Path, out: Path, file: Path | None) -> dict[str, dict[str, float]]:
@@ -48,28 +52,21 @@ def export(run: Path, out: Path, file: Path | None) -> dict[str, dict[str, float
         exported = Manifest(parts=groups, members=tuple(entries))
         exported = RunFolder(draft).record(exported, dict.fromkeys(trained, "trained"))
         write_card(draft, exported)
-        both = (Predictor(run, source, Resources()), Predictor(draft, exported, Resources()))
-        agreement = _agreement(posts, *both)
-    for task in (t for t, each in agreement.items() if each["same_labels"] < _LEAST_AGREEMENT):
-        log.warning(f"int8 changes many of {task}'s labels. Evaluate {out} before relying on it.")
-    return agreement
+        both = (Predictor(run, source), Predictor(draft, exported))
+        pairs = list(zip(*(answer_every(each, posts) for each in both), strict=True))
+        return {task: _agreement(task, pairs) for task in trained}
 
 
-def _agreement(
-    posts: list[Post], source: Predictor, exported: Predictor
-) -> dict[str, dict[str, float]]:
-    ours, theirs = (list(each.predict(posts, total=len(posts))) for each in (source, exported))
-    pairs = list(zip(ours, theirs, strict=True))
-    return {
-        task: {
-            "same_labels": mean(
-                float({*named(a.labels[task])} == {*named(b.labels[task])}) for a, b in pairs
-            ),
-            "mean_score_gap": mean(
-                max(abs(p - b.scores[task][label]) for label, p in a.scores[task].items())
-                for a, b in pairs
-            ),
-            "rows": len(pairs),
-        }
-        for task in ours[0].labels
-    }
+def _agreement(task: str, pairs: Sequence[tuple[Prediction, Prediction]]) -> dict[str, float]:
+    """Refuses an export that would not answer as its source does."""
+    pairs = [(a, b) for a, b in pairs if a.labels[task] is not None]
+    same = np.array([{*named(a.labels[task])} == {*named(b.labels[task])} for a, b in pairs])
+    scores = np.array([[[*each.scores[task].values()] for each in pair] for pair in pairs])
+    gaps = np.abs(scores[:, 0] - scores[:, 1]).max(axis=1)
+    if (changed := np.mean(~same & (gaps > _NEAR_TIE))) > _MOST_CHANGED:
+        raise ExistError(
+            f"int8 changes {changed:.0%} of {task}'s labels on these {len(pairs):,} posts, where "
+            f"up to {_MOST_CHANGED:.0%} may change, so no export was written.",
+            "Predict with the run itself, or check on more posts like those that it learnt from.",
+        )
+    return {"same_labels": same.mean(), "mean_score_gap": gaps.mean(), "rows": len(pairs)}

@@ -1,6 +1,8 @@
 """What follows once a training's members are all there: fit the vote, score it, and record both."""
 
-from itertools import takewhile
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import product, takewhile
 from statistics import mean
 
 import numpy as np
@@ -15,7 +17,7 @@ from exist_ensemble.ensemble.vote import Indices, Probabilities
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.held_out_labels import HeldOutLabels, save_labels
-from exist_ensemble.run.member_files import HeldOutScores
+from exist_ensemble.run.member_files import PROBABILITIES_FILE, HeldOutScores
 from exist_ensemble.scoring.aligned import Labels
 from exist_ensemble.scoring.metrics import LABEL_SET_METRICS
 from exist_ensemble.training.plan import Plan
@@ -24,11 +26,15 @@ _LOGGED = {"accuracy": "accuracy", "macro_f1": "macro-F1", "calibration_error": 
 
 
 def finalise(plan: Plan, folder: RunFolder) -> None:
+    left_out = _left_out(plan, folder)
+    plan = replace(plan, group=plan.group.model_copy(update={"left_out": left_out}))
     fitted = _thresholds(plan, folder) if plan.corpus else _vote(plan, folder)
     for task in plan.tasks:
-        save_labels(folder.path, task, held_out_labels(plan, task))
+        save_labels(
+            folder.path, task, held_out_labels(plan, task, _held_out_rows(plan, folder, task))
+        )
     # The recipe's vote may be a new one, which takes effect together with its rules.
-    update = {"recipe": plan.group.recipe, **fitted}
+    update = {"recipe": plan.group.recipe, "left_out": left_out, **fitted}
     folder.finish(
         plan.name, folder.manifest().groups[plan.name].model_copy(update=update), plan.tasks
     )
@@ -52,10 +58,10 @@ def saved_outputs(
     return [(m, own.rows, own.probabilities.astype(np.float64)) for m, own in saved.items()]
 
 
-def held_out_labels(plan: Plan, name: str) -> HeldOutLabels:
-    """For the rows that any of the task's members holds out."""
+def held_out_labels(plan: Plan, name: str, among: Collection[int] = ()) -> HeldOutLabels:
+    """For the rows that any of the task's members holds out, or for those `among` them."""
     task, splits = plan.group.task(name), [s for s in plan.splits if name in s.member.serves]
-    numbers = sorted({row for split in splits for row in split.held_out})
+    numbers = sorted({row for s in splits for row in s.held_out if not among or row in among})
     rows = [plan.rows[number] for number in numbers]
     if plan.corpus:
         hard = np.array([plan.corpus.validation[number] for number in numbers])
@@ -67,6 +73,34 @@ def held_out_labels(plan: Plan, name: str) -> HeldOutLabels:
     own = ["own"] * (plan.group.recipe.holdout == "own")
     digest = bytes.fromhex(content_hash([row.wording for row in rows], hard.tolist(), *own))
     return HeldOutLabels(np.array(numbers), languages, Labels(hard, soft), digest)
+
+
+def _left_out(plan: Plan, folder: RunFolder) -> tuple[str, ...]:
+    """The voters that have learned nothing, wherever others can answer in their place."""
+    manifest = folder.record(folder.manifest(), {})
+    entries = {member: manifest.entry(member) for member in plan.group.every_member}
+    constant = {m.voter: m for m, own in entries.items() if own and own.validation.is_constant}
+    sound = [member for member, own in entries.items() if own and member.voter not in constant]
+    answered = {pair for m in sound for pair in product(m.serves, m.spec.languages)}
+    left_out = [
+        v for v, m in constant.items() if answered >= {*product(m.serves, m.spec.languages)}
+    ]
+    for voter in (voter for voter, m in constant.items() if {*m.serves} & {*plan.tasks}):
+        outcome = "it has no vote" if voter in left_out else "no other member can take its place"
+        log.warning(
+            f"{voter} predicts one class for every validation row, and {outcome}. Try more "
+            "epochs, more rows or another training.learning_rate."
+        )
+    return tuple(left_out)
+
+
+def _held_out_rows(plan: Plan, folder: RunFolder, task: str) -> set[int]:
+    """Those that its voters saved probabilities for, where each has a split of its own."""
+    if plan.corpus or plan.group.recipe.holdout != "own":
+        return set()
+    paths = ((m, folder.path / m.path / PROBABILITIES_FILE) for m in plan.group.members_of([task]))
+    saved = _saved(folder, [member for member, path in paths if path.exists()])
+    return {row for scores in saved.values() for row in scores.rows.tolist()}
 
 
 def _vote(plan: Plan, folder: RunFolder) -> dict[str, object]:
@@ -83,7 +117,7 @@ def _vote(plan: Plan, folder: RunFolder) -> dict[str, object]:
 
 def _thresholds(plan: Plan, folder: RunFolder) -> dict[str, object]:
     """Log the fine-grained task's mean scores, and choose its thresholds if the recipe says to."""
-    manifest, members = folder.record(folder.manifest(), {}), [s.member for s in plan.splits]
+    manifest, members = folder.manifest(), plan.group.members_of(plan.tasks)
     kept = [entry.validation for entry in map(manifest.entry, members) if entry]
     scores = (f"{name} {mean(getattr(k, name) for k in kept):.3f}" for name in LABEL_SET_METRICS)
     log.info(f"{plan.name}: mean of the seeds on validation, at 0.5: {', '.join(scores)}.")

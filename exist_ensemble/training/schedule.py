@@ -1,55 +1,97 @@
-"""Which process trains which member."""
+"""Which process trains which member: this one, its workers, or the others of a launch."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
 
-from exist_ensemble.ensemble.member import MemberSpec
-from exist_ensemble.errors import ExistError
-from exist_ensemble.models.fitted import MemberSplit
-from exist_ensemble.models.kind import Kind
-from exist_ensemble.processes import ProcessGroup
+from threadpoolctl import threadpool_limits
+
+from exist_ensemble.errors import ExistError, is_out_of_memory
+from exist_ensemble.processes import ProcessGroup, is_launched, this_process
 from exist_ensemble.progress import log
-from exist_ensemble.run.folder import RunFolder
-from exist_ensemble.training.plan import Plan
+from exist_ensemble.recipe import Recipe
+from exist_ensemble.training.hardware import Hardware, find_hardware, workers_asked_for
+from exist_ensemble.training.job import Job, JobRunner, too_little_memory
+from exist_ensemble.training.pool import Pool
+
+_WORTH_WORKERS = 300  # a cost that one core gets through while they would start
 
 
-def own_share(
-    plan: Plan, kinds: Mapping[MemberSpec, Kind], folder: RunFolder, processes: ProcessGroup
-) -> tuple[list[MemberSplit], ProcessGroup]:
-    """This process's members, and the processes that train each of them together."""
-    lacking = folder.lacking([split.member for split in plan.splits])
-    view = bool(folder.manifest().groups), [member.path for member in lacking]
-    if any(other != view for other in processes.gather(view)):
-        raise ExistError(
-            f"The processes do not all see the same {folder.path}. On several machines, put the "
-            "run folder on a file system that they share."
-        )
-    splits, together = [split for split in plan.splits if split.member in lacking], processes
-    if processes.is_main and (kept := len(plan.splits) - len(splits)):
-        log.info(f"Keeping {kept} finished of {len(plan.splits)} members.")
-    # All members count, not only lacking ones, so a resumed run trains them as it began to.
-    if len(plan.splits) >= processes.count:
-        splits = assign(splits, kinds, processes.count)[processes.index]
-        together = ProcessGroup()
+def run_jobs(jobs: Sequence[Job], encoders: int, members: int, recipe: Recipe) -> None:
+    """`members` and `encoders` count finished ones too, so that a training resumes as it began."""
+    processes = this_process()
+    if members < processes.count:
+        _run_together(jobs, recipe, processes)
+        return
     if processes.count > 1:
-        how = "whole" if together.count == 1 else f"data-parallel with {together.count - 1} more"
-        log.info(f"Process {processes.index} trains {len(splits)} members, {how}.")
-    if rows := [len(split.training) for split in splits if len(split.training) < together.count]:
+        jobs = assign(jobs, processes.count)[processes.index]
+        log.info(f"Process {processes.index} trains {len(jobs)} members, whole.")
+    if not (jobs and encoders):
+        _run_here(jobs)
+        return
+    hardware = find_hardware(recipe)
+    # Threads change the rounding, so they follow from the members and never from the workers.
+    threads = max(1, hardware.cores * processes.count // max(encoders, processes.count))
+    if jobs[0].split.tracking.on_epoch:  # whose caller takes the members' epochs in order
+        workers, threads = 1, hardware.cores
+    else:
+        workers = min(len(jobs), workers_asked_for() or _workers_for(jobs, hardware, threads))
+    # The Trainer would take every card that it sees, and every process of a launch.
+    if workers > 1 or hardware.devices[1:] or is_launched():
+        log.info(f"Training {len(jobs)} members, up to {workers} at once.")
+        Pool(hardware.devices, workers, threads).run(jobs)
+    else:
+        with _limited_to(threads):
+            _run_here(jobs)
+
+
+def assign(jobs: Sequence[Job], count: int) -> list[list[Job]]:
+    """Each launched process's jobs, in their given order, with about equal work for each."""
+    shares: list[list[Job]] = [[] for _ in range(count)]
+    for job in sorted(jobs, key=lambda job: -job.cost):
+        min(shares, key=lambda share: sum(each.cost for each in share)).append(job)
+    return [sorted(share, key=jobs.index) for share in shares]
+
+
+def _workers_for(jobs: Sequence[Job], hardware: Hardware, threads: int) -> int:
+    if sum(job.cost for job in jobs) < _WORTH_WORKERS:
+        return 1
+    return hardware.workers if hardware.devices[0].card else max(1, hardware.workers // threads)
+
+
+def _run_together(jobs: Sequence[Job], recipe: Recipe, processes: ProcessGroup) -> None:
+    """Data-parallel, where a launch has more processes than there are members."""
+    others = processes.count - 1
+    log.info(f"Process {processes.index} trains {len(jobs)} members, data-parallel with {others}.")
+    if rows := [len(job.split.training) for job in jobs if len(job.split.training) <= others]:
         raise ExistError(
-            f"{min(rows)} training rows cannot feed {together.count} processes. Use fewer."
+            f"{min(rows)} training rows cannot feed {processes.count} processes. Use fewer."
         )
-    return splits, together
+    if recipe.adaptation:  # whose result is cached, and so must not depend on the processes
+        hardware, alone = find_hardware(recipe), [replace(job, only_prepares=True) for job in jobs]
+        processes.on_main(lambda: Pool(hardware.devices, 1, hardware.cores).run(alone))
+    _run_here([replace(job, data=replace(job.data, processes=processes)) for job in jobs])
 
 
-def assign(
-    splits: Sequence[MemberSplit], kinds: Mapping[MemberSpec, Kind], count: int
-) -> list[list[MemberSplit]]:
-    """Each process's whole members, in their given order, with about equal work for each."""
+def _run_here(jobs: Sequence[Job]) -> None:
+    with closing(JobRunner()) as run:
+        for job in jobs:
+            try:
+                run(job)
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise too_little_memory(job.member.spec) from error
+                raise
 
-    def work(split: MemberSplit) -> float:
-        rows = len(split.training) * split.member.training.num_train_epochs
-        return rows * kinds[split.member.spec].training_cost
 
-    shares: list[list[MemberSplit]] = [[] for _ in range(count)]
-    for split in sorted(splits, key=work, reverse=True):
-        min(shares, key=lambda share: sum(map(work, share))).append(split)
-    return [sorted(share, key=splits.index) for share in shares]
+@contextmanager
+def _limited_to(threads: int) -> Iterator[None]:
+    import torch
+
+    usual = torch.get_num_threads()
+    try:
+        with threadpool_limits(threads):
+            torch.set_num_threads(threads)
+            yield
+    finally:
+        torch.set_num_threads(usual)

@@ -39,10 +39,10 @@ def logs_folder(name: str, default: Path) -> Path:
     return Path(root, name).expanduser() if root else default
 
 
-def tracking(member: Member, folder: RunFolder, series: Series | None) -> Tracking:
-    own = folder.path / "logs"
+def tracking(member: Member, folder: RunFolder, run: Path, series: Series | None) -> Tracking:
+    own = run / "logs"
     if not folder.checkpoints(member).exists():  # the curve of the member that it replaces
         shutil.rmtree(own / member.path, ignore_errors=True)
-    logs = series.logs if series else logs_folder(folder.path.resolve().name, own)
+    logs = series.logs if series else logs_folder(run.resolve().name, own)
     on_epoch = partial(series.on_epoch, member) if series and series.on_epoch else None
     return Tracking(member.report_to, logs / member.path, on_epoch)

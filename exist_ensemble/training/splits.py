@@ -36,8 +36,11 @@ def _split(
     if holdout is None:
         strata = {n: target if isinstance(target, int) else 0 for n, target in own.items()}
         sides = stratified_split(strata, recipe.validation_share, member.seed)
-        training, validation = ({number: own[number] for number in side} for side in sides)
-        holdout = validation
+        first = {rows[number].wording: number for number in reversed(own)}
+        is_held = {number: first[rows[number].wording] in sides[1] for number in own}
+        order = [number for side in sides for number in side]
+        training = {number: own[number] for number in order if not is_held[number]}
+        holdout = validation = {number: own[number] for number in order if is_held[number]}
     else:
         training = {number: target for number, target in own.items() if number not in holdout}
         validation = {number: target for number, target in own.items() if number in holdout}

@@ -9,7 +9,7 @@ from exist_ensemble.data.files.table import Source, path_of
 from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.errors import ExistError, expected
-from exist_ensemble.progress import log
+from exist_ensemble.progress import log, showing_log
 from exist_ensemble.recipe import Recipe, load_recipe
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, GROUPS
 from exist_ensemble.training.pipeline import train_plans
@@ -18,6 +18,7 @@ from exist_ensemble.training.plan import Plan, continuing, plan_ensemble, plan_f
 _PLANNERS = {ENSEMBLE: plan_ensemble, FINEGRAINED: plan_finegrained}
 
 
+@showing_log()
 def train(
     file: Source | None = None,
     *,
@@ -38,14 +39,15 @@ def train(
 
     Without `file` it uses the bundled sample, and without `tasks` all of the recipe's. The
     recipe is a name or a YAML file: by default `finegrained` for that task alone, and otherwise
-    `demo` on the sample, `paper` on a CUDA machine and `cpu` elsewhere. `overrides` maps the
+    `demo` on the sample, `gpu` on a CUDA machine and `cpu` elsewhere. `overrides` maps the
     recipe's dotted keys to new values.
 
     `unlabelled` holds posts for adaptation and the auxiliary tasks, and `negatives` general posts
-    for S-det. `validation` holds labelled posts that replace the `finegrained` task's own split.
+    for S-det. `validation` holds labelled posts that every member is validated on.
 
-    Calling it again keeps finished members and resumes the unfinished one. Tasks that the run
-    has from another recipe or other data are refused, or replaced if `overwrite` is true.
+    Calling it again keeps finished members and resumes the others. Tasks that the run has from
+    another recipe or other data are refused. With `overwrite` they are replaced, once the new ones
+    are whole. The log goes to standard error, unless the program has set logging up.
     """
     asked = [tasks] if isinstance(tasks, str) else list(tasks)
     recipe = recipe or _default_recipe(asked, on_sample=file is None)
@@ -80,6 +82,8 @@ def plan_training(
         if chosen := [name for name in whole.group(group).tasks if name in (asked or whole.tasks)]:
             plan_of = partial(_PLANNERS[group], _sources(file, group, given, golds), tasks=chosen)
             own = whole.group(group)
+            if group == ENSEMBLE and "validation" in given:
+                own = _validated_on(given["validation"], own)
             plans.append(continuing(run, group, own, overwrite, plan_of) if run else plan_of(own))
     _warn_of_unused(given, plans)
     return plans
@@ -98,6 +102,16 @@ def recipe_for(
     return load_recipe(recipe, overrides, edition, medium)
 
 
+def _validated_on(file: Path, recipe: Recipe) -> Recipe:
+    if isinstance(recipe.holdout, int):
+        raise ExistError(
+            f"The recipe holds out {recipe.holdout} folds, so it has no use for {file}. Leave that "
+            "out, or set holdout to common."
+        )
+    extra = recipe.extra.model_copy(update={"validation": (str(file),)})
+    return recipe.model_copy(update={"extra": extra, "holdout": "common"})
+
+
 def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
     if {*asked} == {FINEGRAINED}:
         return FINEGRAINED
@@ -105,7 +119,7 @@ def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
         return "demo"
     import torch
 
-    return "paper" if torch.cuda.is_available() else "cpu"
+    return "gpu" if torch.cuda.is_available() else "cpu"
 
 
 def _sources(
@@ -121,8 +135,7 @@ def _warn_of_unused(given: Mapping[str, Path], plans: Sequence[Plan]) -> None:
     used = {
         "unlabelled": any(plan.unlabelled for plan in plans),
         "negatives": any(plan.corpus and plan.corpus.detection for plan in plans),
-        "validation": any(plan.corpus for plan in plans),
     }
     for name, path in given.items():
-        if not used[name]:
+        if not used.get(name, True):
             log.warning(f"{path} is not read, because this training uses no {name} file.")

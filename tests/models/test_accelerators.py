@@ -1,13 +1,15 @@
 """Training and prediction down the CUDA and MPS branches, on `tests.accelerator`'s cards."""
 
 import gc
+import shutil
 
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 from exist_ensemble import ExistError, load, train
 from exist_ensemble.errors import is_out_of_memory
-from exist_ensemble.models.transformer import epochs
+from exist_ensemble.models.transformer import epochs, fitting
 from exist_ensemble.models.transformer.devices import device_for
 from exist_ensemble.recipe import load_recipe
 from tests.accelerator import fake_cards
@@ -35,10 +37,12 @@ def test_one_gpu_learns_and_predicts_in_bf16(english_file, recipe, tmp_path):
     assert [answer.labels["task1"] for answer in answers] == [row[5] for row in ROWS]
 
 
-def test_a_card_without_bf16_trains_in_fp32_and_predicts_in_fp16(english_file, recipe, tmp_path):
+def test_a_card_without_bf16_trains_and_predicts_in_fp16(english_file, recipe, tmp_path, caplog):
+    whole = ONE_MEMBER | {"trained_layers": None, "training.learning_rate": 0.005}
     with fake_cards(major=7) as cards:
-        train(english_file, recipe=recipe, run=tmp_path, overrides=BRIEF)
-        assert {key[:2] for key in cards.products} == {("cuda:0", torch.float32)}
+        train(english_file, recipe=recipe, run=tmp_path, overrides=whole)
+        assert {key[:2] for key in cards.products} == {("cuda:0", torch.float16)}
+        assert "diverged" not in caplog.text
         assert "tf32" not in {key[2] for key in cards.products}
         cards.products.clear()
         on_card = scores(tmp_path)
@@ -56,30 +60,37 @@ def test_each_training_has_its_own_tf32_setting(english_file, recipe, tmp_path):
             assert ("tf32" in {key[2] for key in cards.products}) == tf32
 
 
-def test_a_second_card_resumes_with_its_own_random_state(
+def test_a_member_that_overflows_fp16_is_trained_again_in_fp32(
+    english_file, recipe, backbone, tmp_path, caplog
+):
+    weights = load_file(shutil.copytree(backbone, tmp_path / "wide") / "model.safetensors")
+    weights["encoder.layer.1.output.dense.weight"] *= 1e6
+    save_file(weights, tmp_path / "wide/model.safetensors")
+    settings = BRIEF | {"backbones.en": tmp_path / "wide"}
+    with fake_cards(major=7):
+        run = train(english_file, recipe=recipe, run=tmp_path / "run", overrides=settings)
+        assert "task1/en/seed-1 diverged in fp16, so it is trained again in fp32" in caplog.text
+        settings |= {"training.bf16": False}
+        full = train(english_file, recipe=recipe, run=tmp_path / "full", overrides=settings)
+    assert contents(run) == contents(full)
+
+
+def test_a_card_keeps_frozen_states_and_writes_checkpoints_only_by_the_clock(
     english_file, recipe, tmp_path, monkeypatch
 ):
-    def stop(*arguments, **_):
-        save(*arguments)
-        raise KeyboardInterrupt
+    def padded(texts, padding):
+        devices.add(texts[0].device.type)
+        return pad(texts, padding)
 
-    def draw(*_, **__):
-        drawn.append(torch.rand(1, generator=torch.cuda.default_generators[1]).item())
-
-    save, drawn = epochs.BestEpoch.on_save, []
-    monkeypatch.setattr(epochs.BestEpoch, "on_step_end", draw)
-    with fake_cards(count=2) as cards:
-        torch.cuda.set_device(1)
-        train(english_file, recipe=recipe, run=tmp_path / "unbroken", overrides=BRIEF)
-        with monkeypatch.context() as patch:
-            patch.setattr(epochs.BestEpoch, "on_save", stop)
-            with pytest.raises(KeyboardInterrupt):
-                train(english_file, recipe=recipe, run=tmp_path / "resumed", overrides=BRIEF)
-        train(english_file, recipe=recipe, run=tmp_path / "resumed", overrides=BRIEF)
-    assert drawn == drawn[: len(set(drawn))] * 2
-    assert contents(tmp_path / "resumed") == contents(tmp_path / "unbroken")
-    assert {key[0] for key in cards.products} == {"cuda:1"}
-    assert cards.selected == {1}
+    devices, saves, pad = set(), [], fitting.pad
+    monkeypatch.setattr(fitting, "pad", padded)
+    monkeypatch.setattr(epochs.BestEpoch, "on_save", lambda *_, **__: saves.append(1))
+    with fake_cards():
+        train(english_file, recipe=recipe, run=tmp_path / "short", overrides=BRIEF)
+        assert (devices, saves) == ({"cuda"}, [])
+        monkeypatch.setattr(epochs, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        train(english_file, recipe=recipe, run=tmp_path / "long", overrides=BRIEF)
+    assert saves == [1]
 
 
 def test_members_that_do_not_all_fit_give_the_same_answers(english_file, recipe, tmp_path):

@@ -82,6 +82,7 @@ def test_each_process_keeps_to_its_own_gpu(english_file, recipe, tmp_path):
     for rank, found in enumerate((first, second)):
         assert found["backends"] == ["nccl"]
         assert (found["selected"], found["devices"]) == ([rank], [f"cuda:{rank}"])
+        assert found["given to workers"] == [str(rank)]
         assert found["predicted"]
     assert first["scores"] == second["scores"]
     assert [len(members(tmp_path / run)) for run in ("whole", "together")] == [2, 1]

@@ -17,11 +17,12 @@ def reposted(row):
     return [row[0], f"9{row[1]}", *row[2:4], f"@friend {row[4].upper()}! https://t.co/x", *row[5:]]
 
 
-@pytest.mark.parametrize("holdout", ["common", 4])
+@pytest.mark.parametrize("holdout", ["own", "common", 4])
 def test_no_member_trains_on_a_copy_of_a_held_out_text(mixed_recipe, tmp_path, holdout):
     rows = keyword_rows(100)
     file = write_rows(tmp_path / "train.tsv", [*rows, *map(reposted, rows)])
-    for split in plan_of(file, mixed_recipe, {"holdout": holdout}).splits:
+    for split in plan_of(file, mixed_recipe, {"holdout": holdout, "vote": {}}).splits:
+        assert 0.1 < len(split.validation) / len({*split.training, *split.validation}) < 0.3
         assert {*split.validation} <= {*split.held_out}
         assert not {row % 200 for row in split.held_out} & {row % 200 for row in split.training}
 

@@ -13,6 +13,7 @@ from exist_ensemble.inference.files import predict_file
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.transformer import frozen
 from exist_ensemble.recipe import load_recipe
+from exist_ensemble.training.job import Job
 from exist_ensemble.training.plan import plan_ensemble
 from exist_ensemble.training.schedule import assign
 from tests import counting
@@ -141,7 +142,8 @@ def test_members_on_the_same_frozen_layers_share_them(backbone, english_file, tm
     overrides = {"members": members, "training.max_steps": 1}
     with caplog.at_level("INFO", logger="exist_ensemble"):
         train(english_file, recipe="student", run=tmp_path, overrides=overrides)
-    assert caplog.text.count("Computing the frozen layers") == 2
+    # The shorter one freezes only its embeddings, which cost less to look up than to store.
+    assert caplog.text.count("Computing the frozen layers") == 1
 
 
 def test_task_by_task_equals_both_at_once_and_computes_frozen_layers_once(
@@ -198,8 +200,8 @@ def test_a_language_without_rows_is_left_out(english_file, recipe, caplog):
 
 
 def two_shares(plan):
-    kinds = {s.member.spec: kind_of(s.member.spec, plan.group.recipe) for s in plan.splits}
-    return [[split.member for split in share] for share in assign(plan.splits, kinds, 2)]
+    jobs = [Job(kind_of(s.member.spec, plan.group.recipe), None, s, None) for s in plan.splits]
+    return [[job.member for job in share] for share in assign(jobs, 2)]
 
 
 def test_whole_members_are_shared_out_evenly(train_file, recipe):
@@ -229,12 +231,54 @@ def test_a_diverged_member_is_an_error(english_file, recipe, tmp_path):
     assert not (tmp_path / "task1").exists()
 
 
-def test_a_one_class_member_is_reported(recipe, tmp_path, caplog):
-    rows = [[*row[:4], "the same text", *row[5:]] for row in keyword_rows(20, ["en"])]
-    file = write_rows(tmp_path / "same.tsv", rows)
-    with caplog.at_level(logging.WARNING):
-        train(file, recipe=recipe, run=tmp_path / "run", overrides=ONE_MEMBER)
-    assert "task1/en/seed-1 predicts one class" in caplog.text
+@pytest.mark.parametrize("method", ["majority", "weighted"])
+def test_members_that_predict_one_class_have_no_vote(
+    english_file, recipe, backbone, tmp_path, caplog, method
+):
+    still = {"learning_rate": 0.01, "max_steps": 8, "max_grad_norm": 0, "weight_decay": 99}
+    sound = {"words": {"backbone": "tf-idf", "languages": "en"}}
+    blank = {"backbone": str(backbone), "languages": "en", "seeds": [1, 2], "training": still}
+    shared = ONE_MEMBER | {"backbones": {}, "holdout": "common", "vote.method": method}
+
+    def answers(name, members):
+        overrides = shared | {"members": members}
+        run = train(english_file, recipe=recipe, run=tmp_path / name, overrides=overrides)
+        return load(run).predict([row[4] for row in keyword_rows(20, ["en"], seed=1)])
+
+    assert answers("both", sound | {"blank": blank}) == answers("alone", sound)
+    assert "task1/blank/seed-2 predicts one class for every validation row, and it" in caplog.text
+    with caplog.at_level(logging.INFO):
+        answers("both", sound | {"blank": blank})
+    assert "Keeping 3 finished of 3 members" in caplog.text
+    answers("nothing else", {"blank": blank})
+    assert "no other member can take its place" in caplog.text
+
+
+def test_a_validation_file_is_what_every_member_is_validated_on(counted, train_file, tmp_path):
+    file = write_rows(tmp_path / "dev.tsv", keyword_rows(30, seed=7))
+    counted({"holdout": "own", "members.keywords.seeds": [1, 2]}, validation=file)
+    [data] = counting.calls["prepare"]
+    for split in counting.calls["fit"]:
+        assert {data.texts[row] for row in split.validation} == {
+            row[4] for row in keyword_rows(30, seed=7)
+        }
+    with pytest.raises(ExistError, match=r"3 folds, so it has no use for .*dev\.tsv"):
+        counted({"holdout": 3}, validation=file, run=tmp_path / "folds")
+
+
+def test_only_frozen_embeddings_are_looked_up_and_not_stored(
+    english_file, recipe, backbone, tmp_path
+):
+    overrides = {"backbones.es": None, "tasks.task1.seeds": [1], "trained_layers": 2}
+    run = train(
+        english_file, recipe=recipe, run=tmp_path / "run", tasks="task1", overrides=overrides
+    )
+    assert (run / ".work/ensemble/tokens").exists()
+    assert not (run / ".work/ensemble/frozen").exists()
+    name, after = "embeddings.word_embeddings.weight", run / "task1/en/seed-1/model.safetensors"
+    before = load_file(backbone / "model.safetensors")[name]
+    assert torch.equal(before, load_file(after)[f"bert.{name}"])
+    assert scores(run, english_file, tmp_path)["task1"]["accuracy"] > 0.95
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from exist_ensemble.models.transformer.kind import Transformer
 class MultiTask(Transformer):
     """A fine-tuned encoder, which is saved without its auxiliary heads as a plain classifier."""
 
-    def prepare(self, data: TrainingData) -> Fit:
+    def _fitting(self, data: TrainingData) -> Fit:
         from exist_ensemble.models.finegrained.multi_task import MultiTaskTrainer
 
         return MultiTaskTrainer(self.spec, self.recipe, self.backbone, data).fit

@@ -38,8 +38,11 @@ class Backbone:
     options: Mapping[str, Any]
     """For `load_model`."""
     layers: int
+    """Those that members keep."""
+    width: int
     layer_weights: float
     """How many weights a layer has."""
+    embedding_weights: int
 
     def fingerprint(self) -> str:
         """A hash of its weights and vocabulary, since its name can come to mean others."""
@@ -88,8 +91,9 @@ def open_backbone(spec: MemberSpec, recipe: Recipe, revision: str | None = None)
     if spec.layers and (types := getattr(config, "layer_types", None)):
         options["layer_types"] = types[: spec.layers]
     depth = getattr(config, "num_hidden_layers", 1)
-    layer_weights = model.num_parameters(exclude_embeddings=True) / depth
-    return Backbone(name, str(folder), revision, tokenizer, options, depth, layer_weights)
+    in_layers, width = model.num_parameters(exclude_embeddings=True), config.hidden_size
+    sizes = spec.layers or depth, width, in_layers / depth, model.num_parameters() - in_layers
+    return Backbone(name, str(folder), revision, tokenizer, options, *sizes)
 
 
 def fresh_classifier(backbone: Backbone, member: Member) -> PreTrainedModel:

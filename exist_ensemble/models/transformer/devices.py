@@ -1,6 +1,7 @@
 """This process's device: its precision, and which networks it has room for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -9,7 +10,7 @@ from torch import nn
 
 from exist_ensemble.errors import is_out_of_memory
 from exist_ensemble.processes import join_launch
-from exist_ensemble.recipe import Recipe
+from exist_ensemble.recipe import Recipe, Training
 
 Output = TypeVar("Output")
 
@@ -27,12 +28,33 @@ def has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than fp32, so only real instructions count."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+    # torch's own checks. The public `get_capabilities` is newer than the oldest torch supported.
+    has_instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return device.type == "cpu" and has_instructions
+
+
+def trains_in_fp16(training: Training, device: torch.device) -> bool:
+    """With loss scaling, on a card that is too old for bf16."""
+    return training.bf16 and device.type == "cuda" and not has_native_bf16(device)
+
+
+@contextmanager
+def allowing_tf32(is_allowed: bool) -> Iterator[None]:
+    """The Trainer's own `tf32` outlasts it, and takes effect once a process for each value."""
+    matmul = torch.backends.cuda.matmul
+    name, value = "fp32_precision", "tf32" if is_allowed else "ieee"
+    # It came with torch 2.9, which refuses a mix of it and the older setting.
+    name, chosen = (name, value) if hasattr(matmul, name) else ("allow_tf32", is_allowed)
+    usual = getattr(matmul, name)
+    setattr(matmul, name, chosen)
+    try:
+        yield
+    finally:
+        setattr(matmul, name, usual)
 
 
 def precision(recipe: Recipe, predicting: bool = False) -> torch.dtype:
-    """A GPU without bf16 predicts in fp16, whose range endangers gradients but not answers."""
+    """On a GPU without bf16, what a training keeps is in fp32, and predictions are in fp16."""
     device = device_for(recipe)
     if recipe.allows_bf16 and has_native_bf16(device):
         return torch.bfloat16

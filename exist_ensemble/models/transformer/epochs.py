@@ -37,7 +37,7 @@ def history(state: TrainerState) -> list[Epoch]:
 
 
 class BestEpoch(TrainerCallback):
-    """Holds the best weights in memory, and one checkpoint on disk that is known to be whole.
+    """Holds the best weights on their device, and one checkpoint on disk that is known to be whole.
 
     The Trainer writes a checkpoint in place, so a kill can leave half of one. A checkpoint is
     renamed once every process has written its part, and only renamed ones are resumed from.
@@ -52,8 +52,10 @@ class BestEpoch(TrainerCallback):
             key=lambda path: int(path.name.removeprefix(_WHOLE)),
             default=None,
         )
-        self.weights, self._saved_at = {}, time.monotonic()
-        if self.resume_from:
+        self._saved_at = time.monotonic()
+        self.weights: dict[str, torch.Tensor] = {}
+        """Empty where the last epoch is the one to keep."""
+        if self.resume_from and metric:
             best = self.resume_from / _BEST
             # Read, not mapped: Windows cannot delete a file that is mapped.
             self.weights = load((best if best.exists() else best.with_stem("model")).read_bytes())
@@ -71,17 +73,19 @@ class BestEpoch(TrainerCallback):
     def on_step_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         is_last = control.should_training_stop or not (state.epoch or 0) % 1
         if not (is_last or state.global_step % _STEPS_BETWEEN_CLOCK_READINGS):
-            is_due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
             # Checkpoints hold the log, but not the loss that has added up since its last entry.
-            control.should_log = control.should_save = self._group.gather(is_due)[0]
+            control.should_log = control.should_save = self._is_due()
 
     def on_epoch_end(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        control.should_save = not control.should_training_stop  # nothing resumes after the last
+        # A card repeats a short epoch in about the time that its checkpoint takes to write.
+        is_worth_it = args.device.type != "cuda" or self._is_due()
+        control.should_save = is_worth_it and not control.should_training_stop
 
     def on_evaluate(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
-        if self._latest_is_best(state):
-            weights = self._network.state_dict()
-            self.weights = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+        if self._metric and self._latest_is_best(state):
+            self.weights = {}  # first, so that the device never holds two copies
+            if not control.should_training_stop:
+                self.weights = {k: v.clone() for k, v in self._network.state_dict().items()}
 
     def on_save(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         self._group.gather(None)
@@ -95,6 +99,10 @@ class BestEpoch(TrainerCallback):
         whole = written.rename(self._folder / f"{_WHOLE}{state.global_step}")
         for older in set(self._folder.iterdir()) - {whole}:
             shutil.rmtree(older)
+
+    def _is_due(self) -> bool:
+        is_due = time.monotonic() - self._saved_at >= _SECONDS_BETWEEN_CHECKPOINTS
+        return bool(self._group.gather(is_due)[0])
 
     def _latest_is_best(self, state: TrainerState) -> bool:
         return self.best(state) == history(state)[-1]

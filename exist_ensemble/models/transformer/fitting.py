@@ -1,6 +1,6 @@
 """Train the members of one backbone, on tokens and frozen layers that are computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stderr
 from functools import partial
 from io import StringIO
@@ -21,7 +21,7 @@ from exist_ensemble.models.transformer.devices import autocast, device_for, prec
 from exist_ensemble.models.transformer.dropout import use_byte_dropout
 from exist_ensemble.models.transformer.frozen import frozen_states
 from exist_ensemble.models.transformer.layers import TrainableLayers
-from exist_ensemble.models.transformer.storage import save_model
+from exist_ensemble.models.transformer.storage import load_encoder, save_model
 from exist_ensemble.models.transformer.tokens import outputs_for, pad, tokeniser_of
 from exist_ensemble.models.transformer.trainer import Examples, Settings, train_network
 from exist_ensemble.models.windows import in_windows
@@ -37,7 +37,10 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
     if data.processes.is_main:
         log_truncated(spec.name, sum(table["truncated"]), tokeniser.limit)
     texts = [torch.tensor(ids) for ids in table[:]["input_ids"]]
-    if spec.trained_layers:
+    padded: Callable[..., dict[str, torch.Tensor]] = partial(padded_inputs, backbone)
+    if spec.trained_layers and spec.trained_layers >= backbone.layers:
+        padded = _with_embeddings(padded, backbone, device)
+    elif spec.trained_layers:
         layers = backbone.folder, backbone.options, spec.trained_layers
         key = content_hash(*layers, table[:]["input_ids"])
         cache = data.work / "frozen" / key[:16]  # so members on the same layers and texts share it
@@ -52,7 +55,7 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
 
         def batch(rows: list[int]) -> dict[str, torch.Tensor]:
             labels = torch.from_numpy(np.array([targets[row] for row in rows]))
-            return {**padded_inputs(backbone, [inputs[row] for row in rows]), "labels": labels}
+            return {**padded([inputs[row] for row in rows]), "labels": labels}
 
         lengths = {row: len(inputs[row]) for row in targets}
         examples = Examples(split.training, split.validation, lengths, batch)
@@ -61,7 +64,7 @@ def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: Training
         with autocast(device, precision(recipe)):
             logits = outputs_for(
                 [inputs[row] for row in split.held_out],
-                partial(padded_inputs, backbone),
+                padded,
                 lambda **batch: network.eval()(**batch)["logits"],
                 device,
             )
@@ -79,6 +82,21 @@ def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str
     if len(windows) > len(texts):
         batch["window_weights"] = torch.from_numpy(weights)
     return batch
+
+
+def _with_embeddings(
+    padded: Callable[..., dict[str, torch.Tensor]], backbone: Backbone, device: torch.device
+) -> Callable[..., dict[str, torch.Tensor]]:
+    """Where nothing else is frozen, it costs less to look the states up again than to keep them."""
+    encoder = load_encoder(backbone.folder, **backbone.options)
+    embeddings = encoder.get_submodule("embeddings").to(device)
+
+    @torch.no_grad()
+    def embedded(texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
+        batch = padded(texts)
+        return batch | {"inputs": embeddings(input_ids=batch["inputs"].to(device))}
+
+    return embedded
 
 
 def _tokenise(tokeniser: Tokeniser, texts: list[str], path: Path) -> None:

@@ -21,6 +21,7 @@ from exist_ensemble.progress import log, progress_bar
 from exist_ensemble.recipe import Recipe
 
 _SHARD = 1024  # texts that are computed and stored together, and so the most that a kill loses
+_SHARE_OF_A_CARD = 0.125
 
 
 def frozen_states(
@@ -44,16 +45,30 @@ def frozen_states(
         save_file({"states": states}, draft)
 
     order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
-    found: dict[int, torch.Tensor] = {}
+    shards = {
+        cache / f"{start}.safetensors": order[start : start + _SHARD]
+        for start in range(0, len(texts), _SHARD)
+    }
     with progress_bar(this_process().is_main) as bar:
-        progress = bar.add_task("frozen layers", total=sum(map(len, texts)))
-        for start in range(0, len(texts), _SHARD):
-            rows = order[start : start + _SHARD]
-            file = once(cache / f"{start}.safetensors", functools.partial(write, rows))
-            states = load_file(file)["states"].split([len(texts[row]) for row in rows])
-            found.update(zip(rows, states, strict=True))
-            bar.update(progress, completed=sum(map(len, found.values())))
+        progress, done = bar.add_task("frozen layers", total=sum(map(len, texts))), 0
+        for path, rows in shards.items():  # leaving those that other workers are on
+            once(path, functools.partial(write, rows), wait=False)
+            bar.update(progress, completed=(done := done + sum(len(texts[row]) for row in rows)))
+        for path, rows in shards.items():
+            once(path, functools.partial(write, rows))
+    network.cache_clear()
+    device = _place_for(sum(path.stat().st_size for path in shards), device_for(recipe))
+    found: dict[int, torch.Tensor] = {}
+    for path, rows in shards.items():
+        states = load_file(path)["states"].to(device).split([len(texts[row]) for row in rows])
+        found.update(zip(rows, states, strict=True))
     return [found[row] for row in range(len(texts))]
+
+
+def _place_for(size: int, device: torch.device) -> torch.device:
+    """States stay on a card that has room. Otherwise they are mapped from their files."""
+    total = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
+    return device if size < _SHARE_OF_A_CARD * total else torch.device("cpu")
 
 
 def uses_int8(recipe: Recipe) -> bool:
@@ -71,13 +86,11 @@ def hidden_states(
 ) -> torch.Tensor:
     """End to end. `advance` is told how many tokens each batch had."""
     device, lengths = frozen.encoder.device, [len(text) for text in tokens]
-    states = torch.empty(sum(lengths), frozen.encoder.config.hidden_size, dtype=dtype)
-    slots = states.split(lengths)
+    states: dict[int, torch.Tensor] = {}
     with autocast(device, dtype):
         for rows in inference_batches(tokens, TOKENS_PER_BATCH[device.type]):
             ids, mask = pad([tokens[row] for row in rows], pad_id)
-            outputs = frozen(ids.to(device), mask.to(device)).cpu()
-            for row, output in zip(rows, outputs, strict=True):
-                slots[row].copy_(output[: lengths[row]])
+            outputs = frozen(ids.to(device), mask.to(device)).to(dtype)
+            states |= {row: own[: lengths[row]] for row, own in zip(rows, outputs, strict=True)}
             advance(sum(lengths[row] for row in rows))
-    return states
+    return torch.cat([states[row] for row in range(len(tokens))]).cpu()

@@ -9,7 +9,7 @@ import torch
 
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, expected
-from exist_ensemble.models.fitted import Fit, TrainingData
+from exist_ensemble.models.fitted import Fit, MemberSplit, TrainingData
 from exist_ensemble.models.kind import Kind, Runtime
 from exist_ensemble.models.tokeniser import TOKENISER_FILES
 from exist_ensemble.models.transformer.backbone import Backbone, open_backbone
@@ -19,6 +19,9 @@ from exist_ensemble.models.windows import windowed
 
 _BERT_BASE_WEIGHTS = 85e6  # without its embeddings
 _FROZEN_COST = 0.1  # a frozen layer runs forward once, and a trained one both ways in each epoch
+_TRAINED_WEIGHT_BYTES = 14  # its gradient, Adam's two moments, and its half-precision copy
+_ACTIVATION_BYTES = 40  # for each value of a layer's state, in mixed precision
+_USUAL_TOKENS = 64
 
 
 class Transformer(Kind):
@@ -34,10 +37,25 @@ class Transformer(Kind):
 
     @property
     def training_cost(self) -> float:
-        depth, top = self.spec.layers or self.backbone.layers, self.spec.trained_layers
-        trained = depth if top is None else min(depth, top)
-        layers = trained + _FROZEN_COST * (depth - trained)
+        layers = self._trained_layers + _FROZEN_COST * (self.backbone.layers - self._trained_layers)
         return layers * self.backbone.layer_weights / _BERT_BASE_WEIGHTS
+
+    def training_memory(self, split: MemberSplit) -> float:
+        backbone, training, top = self.backbone, split.member.training, self._trained_layers
+        is_whole = self.spec.trained_layers is None
+        trained = top * backbone.layer_weights + is_whole * backbone.embedding_weights
+        tokens = backbone.tokenizer.model_max_length * training.per_device_train_batch_size
+        states = len(split.training) * _USUAL_TOKENS * (top < backbone.layers)
+        return (
+            4 * (backbone.layers * backbone.layer_weights + backbone.embedding_weights)
+            + (_TRAINED_WEIGHT_BYTES + 4 * bool(training.metric_for_best_model)) * trained
+            + backbone.width * (_ACTIVATION_BYTES * tokens * self.recipe.windows * top + 2 * states)
+        )
+
+    @property
+    def _trained_layers(self) -> int:
+        depth, top = self.backbone.layers, self.spec.trained_layers
+        return depth if top is None else min(depth, top)
 
     def uses_gpu(self, folder: Path) -> bool:
         return True
@@ -49,6 +67,11 @@ class Transformer(Kind):
         return self.backbone.revision
 
     def prepare(self, data: TrainingData) -> Fit:
+        from exist_ensemble.models.transformer.fp16 import with_fp32_fallback
+
+        return with_fp32_fallback(self._fitting(data), self.recipe)
+
+    def _fitting(self, data: TrainingData) -> Fit:
         from exist_ensemble.models.transformer.fitting import prepare
 
         return prepare(self.spec, self.recipe, self.backbone, data)

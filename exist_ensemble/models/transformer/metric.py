@@ -11,16 +11,14 @@ from exist_ensemble.models.fitted import validation_scores
 
 
 class MemberMetric(evaluate.Metric):  # type: ignore[misc]
-    """Collects the batches in Arrow as they come, so the Trainer keeps none on the device."""
-
     def __init__(self, head: Head) -> None:
         super().__init__(keep_in_memory=True)
         self._head = head
 
-    def __call__(self, batch: Any, compute_result: bool) -> dict[str, Any]:
-        logits, targets = batch.predictions.cpu().numpy(), batch.label_ids.cpu().numpy()
-        self.add_batch(predictions=logits, references=targets.reshape(len(logits), -1))
-        return dict(self.compute(like=targets)) if compute_result else {}
+    def __call__(self, outputs: Any) -> dict[str, Any]:
+        logits, targets = outputs.predictions, outputs.label_ids
+        references = targets.reshape(len(logits), -1)
+        return dict(self.compute(predictions=logits, references=references, like=targets))
 
     def _info(self) -> evaluate.MetricInfo:
         column = datasets.List(datasets.Value("float32"))

@@ -15,6 +15,10 @@ from exist_ensemble.models.transformer.epochs import history
 from exist_ensemble.progress import log
 
 
+class Diverged(ExistError):
+    pass
+
+
 class Monitor(TrainerCallback):
     def __init__(self, name: str, bar: Progress, on_epoch: Callable[[Epoch], None] | None) -> None:
         self._name, self._bar, self._on_epoch = name, bar, on_epoch
@@ -38,7 +42,7 @@ class Monitor(TrainerCallback):
     def on_evaluate(self, args: Any, state: TrainerState, control: Any, **_: Any) -> None:
         epoch = history(state)[-1]
         if not math.isfinite(epoch.training_loss + epoch.loss):
-            raise ExistError(
+            raise Diverged(
                 f"{self._name}: the loss became NaN or infinite in epoch {epoch.epoch}. Train "
                 "again with --overwrite and a lower training.learning_rate."
             )

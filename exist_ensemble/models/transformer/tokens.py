@@ -41,8 +41,7 @@ def outputs_for(
     device: torch.device,
 ) -> torch.Tensor:
     """The network's output for each text, in order, computed in batches of like length."""
-    outputs: dict[int, torch.Tensor] = {}
-    for rows in inference_batches(texts, TOKENS_PER_BATCH[device.type]):
-        arguments = send_to_device(batch([texts[row] for row in rows]), device)
-        outputs.update(zip(rows, network(**arguments).float().cpu(), strict=True))
-    return torch.stack([outputs[row] for row in range(len(texts))])
+    batches = list(inference_batches(texts, TOKENS_PER_BATCH[device.type]))
+    given = (send_to_device(batch([texts[row] for row in rows]), device) for rows in batches)
+    outputs = torch.cat([network(**arguments).float() for arguments in given]).cpu()
+    return outputs[torch.tensor([row for rows in batches for row in rows]).argsort()]

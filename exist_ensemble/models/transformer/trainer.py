@@ -1,14 +1,12 @@
 """transformers' `Trainer`, set up to train one network."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate.state import AcceleratorState, PartialState
 from accelerate.utils import patch_environment
 from datasets import Dataset
 from torch import nn
@@ -18,7 +16,7 @@ from transformers.utils.import_utils import is_torch_tf32_available
 
 from exist_ensemble.models.batches import TrainingBatches
 from exist_ensemble.models.fitted import MemberSplit, Tracking, Validation
-from exist_ensemble.models.transformer.devices import has_native_bf16
+from exist_ensemble.models.transformer.devices import allowing_tf32, has_native_bf16, trains_in_fp16
 from exist_ensemble.models.transformer.epochs import BestEpoch, history
 from exist_ensemble.models.transformer.metric import MemberMetric
 from exist_ensemble.models.transformer.monitor import Monitor
@@ -46,11 +44,13 @@ class Settings:
     seed: int
     metric: MemberMetric | None = None
     tracking: Tracking = field(default_factory=Tracking)
+    allows_fp16: bool = False
+    """Only where the caller repeats in fp32 a training that diverges."""
 
     @classmethod
     def of(cls, split: MemberSplit) -> "Settings":
         member, metric = split.member, MemberMetric(split.member.head)
-        return cls(member.path, member.training, member.seed, metric, split.tracking)
+        return cls(member.path, member.training, member.seed, metric, split.tracking, True)
 
 
 def train_network(
@@ -66,7 +66,7 @@ def train_network(
     folder = checkpoints / f"processes-{processes.count}"
     epochs = BestEpoch(network, settings.training.metric_for_best_model, folder, processes)
     with (
-        training_arguments(settings, folder, processes, device) as arguments,
+        training_arguments(settings, folder, device) as arguments,
         progress_bar(this_process().is_main) as bar,
     ):
         callbacks = [Monitor(settings.name, bar, settings.tracking.on_epoch), epochs]
@@ -74,7 +74,8 @@ def train_network(
         trainer.train(str(epochs.resume_from) if epochs.resume_from else None)
     if trainer.optimizer:  # the Trainer's cycles would keep it on the device until a collection
         trainer.optimizer.state.clear()
-    network.load_state_dict(epochs.weights)
+    if epochs.weights:
+        network.load_state_dict(epochs.weights)
     return Validation(
         **epochs.best(trainer.state).model_dump(),
         training_rows=len(examples.training),
@@ -124,48 +125,31 @@ class _EpochLoader(DataLoader[Any]):
         self.batch_sampler.set_epoch(epoch)
 
 
-class _OneDeviceArguments(TrainingArguments):
-    """Outside a distributed launch, the Trainer would open GPU 0 and spread over all the rest."""
-
-    @cached_property
-    def _setup_devices(self) -> torch.device:
-        AcceleratorState._reset_state(reset_partial_state=True)
-        self.distributed_state, self._n_gpu = PartialState(cpu=self.use_cpu), int(not self.use_cpu)
-        return torch.device(self.distributed_state.device)
-
-
 @contextmanager
 def training_arguments(
-    settings: Settings, folder: Path, processes: ProcessGroup, device: torch.device
+    settings: Settings, folder: Path, device: torch.device
 ) -> Iterator[TrainingArguments]:
-    """Arguments for a Trainer that lives inside the block.
-
-    A group of one process trains alone, even as part of a larger launch. accelerate
-    learns of a launch from the environment, so the block hides it.
-    """
+    """Arguments for a Trainer that lives inside the block. It takes every card that it sees."""
     training, on_cuda = settings.training, device.type == "cuda"
     chosen: dict[str, Any] = {
         "metric_for_best_model": None,  # `BestEpoch` chooses
         "bf16": training.bf16 and has_native_bf16(device),
+        "fp16": settings.allows_fp16 and trains_in_fp16(training, device),
     }
-    environment = {"ACCELERATE_TORCH_DEVICE": device, "ACCELERATE_MIXED_PRECISION": "no"}
+    if on_cuda:  # a batch without gradients takes far less memory, and as long to launch
+        size = max(training.per_device_eval_batch_size, 4 * training.per_device_train_batch_size)
+        chosen["per_device_eval_batch_size"] = size
+    environment: dict[str, object] = {"ACCELERATE_MIXED_PRECISION": "no"}  # a launcher's default
     if settings.tracking.logs:
         environment["TENSORBOARD_LOGGING_DIR"] = settings.tracking.logs
-    if processes.count == 1:
-        environment |= {"LOCAL_RANK": "-1", "WORLD_SIZE": "1", "PMI_SIZE": "1"}
-    # The Trainer's own `tf32` outlasts it, and takes effect once a process for each value.
-    tf32 = training.tf32 and on_cuda and is_torch_tf32_available()
-    fp32 = "tf32" if tf32 else "ieee" if on_cuda else "none"
-    with patch_environment(**environment), torch.backends.flags(fp32):
-        if on_cuda:
-            torch.cuda.set_device(device)
-        yield _OneDeviceArguments(
+    tf32 = allowing_tf32(training.tf32 and is_torch_tf32_available()) if on_cuda else nullcontext()
+    with patch_environment(**environment), tf32:
+        yield TrainingArguments(
             **(training.model_dump(exclude={"use_mps_device", "tf32"}) | chosen),
             output_dir=str(folder),
             seed=settings.seed,
             use_cpu=device.type == "cpu",
-            batch_eval_metrics=settings.metric is not None,
-            dataloader_pin_memory=on_cuda,
+            dataloader_pin_memory=False,  # a batch is token ids, or on the device already
             eval_strategy="epoch",
             logging_strategy="epoch",
             save_strategy="no",  # `BestEpoch` asks for the checkpoints that it needs
