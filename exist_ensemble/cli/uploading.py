@@ -13,7 +13,7 @@ def upload(
     to: Annotated[str, typer.Argument(metavar="hf://USER/REPO[@BRANCH]", help="Made if absent.")],
     run: Run,
     public: Annotated[
-        bool, typer.Option("--public", help="Make a new repository public instead of private.")
+        bool, typer.Option("--public", help="Allow a public repository; a new one is made so.")
     ] = False,
 ) -> None:
     """Send a run and its card to the Hugging Face Hub, and print the name that loads it."""

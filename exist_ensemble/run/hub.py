@@ -1,21 +1,25 @@
 """Runs on the Hugging Face Hub, named as `hf://user/repo@revision`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from exist_ensemble.errors import ExistError, causes, first_line, listed
-from exist_ensemble.run.card import CARD_FILE, card_text
+from exist_ensemble.errors import ExistError, Option, accessing, causes, first_line, listed
+from exist_ensemble.files import atomic_write
+from exist_ensemble.run.card import CARD_FILE
 from exist_ensemble.run.held_out_labels import labels_path
+from exist_ensemble.run.local_paths import without_local_paths
 from exist_ensemble.run.manifest import FIRST_PASS_FILE, MANIFEST_FILE, Manifest, read_manifest
-from exist_ensemble.run.member_files import FileRecord, opening
+from exist_ensemble.run.member_files import FileRecord
 from exist_ensemble.run.timing import TIMING_FILE
 
 _SCHEME = re.compile(r"hf:[/\\]", re.IGNORECASE)  # a Path keeps only one of the two slashes
 _NAME = re.compile(r"hf://?([\w.-]+/[\w.-]+)(?:@(\w[\w./-]*?))?/?", re.ASCII | re.IGNORECASE)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_MAIN = "main"
 _DATA = (".json", ".onnx", ".safetensors")  # none is a pickle or a program
 
 
@@ -61,15 +65,29 @@ def download(run: HubRun) -> Path:
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
     with _advising(run, "fetch"):
-        folder = Path(hf_hub_download(run.repo, MANIFEST_FILE, revision=run.revision)).parent
-        fetch = partial(hf_hub_download, run.repo, revision=folder.name)
-        manifest = read_manifest(folder)
-        absent = [name for name in _files(run, manifest) if not (folder / name).is_file()]
+        fetch = partial(hf_hub_download, run.repo, revision=_commit(run))
+        folder = Path(fetch(MANIFEST_FILE)).parent
+        try:
+            manifest = read_manifest(folder)
+        except ExistError:
+            _fetch_again(fetch, MANIFEST_FILE)
+            manifest = read_manifest(folder)
+        files = _files(run, manifest)
+        absent = [name for name in files if not (folder / name).is_file()]
         for name in (CARD_FILE, *_records(manifest)) if absent else ():
             with suppress(RemoteEntryNotFoundError):
                 fetch(name)
         for name in absent:  # last, so that a folder which has them all is whole
             fetch(name)
+        for name in _damaged(folder, files):
+            _fetch_again(fetch, name)
+            if _damaged(folder, {name: files[name]}):
+                raise ExistError(
+                    f"{name} of {run} is not as it was written.",
+                    "If the Hub could not be reached, connect, and it is fetched again. Otherwise "
+                    "the run has to be uploaded again.",
+                )
+    _remember(run, folder)
     return folder
 
 
@@ -78,21 +96,26 @@ def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRu
     from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 
     if unfinished := manifest.in_state("training"):
-        raise ExistError(f"{folder} is still training {listed(unfinished)}. Finish that first.")
+        raise ExistError(f"{folder} is still training {listed(unfinished)}.", "Finish that first.")
+    own, card = _files(folder, manifest), folder / CARD_FILE
     records, api = [name for name in _records(manifest) if (folder / name).is_file()], HfApi()
-    names = [MANIFEST_FILE, *_files(folder, manifest), *records]
-    for entry in manifest.members:
-        with opening(folder / entry.path, entry):
-            pass
-    if first := manifest.first_pass:
-        path = folder / FIRST_PASS_FILE
-        if not path.is_file() or FileRecord.of(path) != first.file:
-            raise ExistError(f"{path} is missing or damaged. Copy it again, or fit it anew.")
-    card = folder / CARD_FILE
-    files: dict[str, Path | bytes] = {name: folder / name for name in names}
-    files[CARD_FILE] = card if card.is_file() else card_text(manifest)
+    with accessing(folder, "read"):
+        for name in _damaged(folder, own):
+            raise ExistError(
+                f"{folder / name} is not as it was written.", "Copy it again, or train it anew."
+            )
+        shared, text = without_local_paths(manifest, card.read_bytes() if card.is_file() else None)
+    files: dict[str, Path | bytes] = {name: folder / name for name in (*own, *records)}
+    files |= {MANIFEST_FILE: f"{shared.model_dump_json(indent=2)}\n".encode(), CARD_FILE: text}
     with _advising(run, "upload to"):
         api.create_repo(run.repo, private=not public, exist_ok=True)
+        if not (public or api.repo_info(run.repo).private):
+            raise ExistError(
+                f"hf://{run.repo} is public, so anyone could read the run, with any words of its "
+                "training posts that its members keep.",
+                "Name a new or a private repository.",
+                Option("publish the run", "public"),
+            )
         if run.revision:
             api.create_branch(run.repo, branch=run.revision, exist_ok=True)
         stale = [  # an earlier run's, which would be taken for this one's
@@ -109,14 +132,54 @@ def upload(folder: Path, manifest: Manifest, run: HubRun, public: bool) -> HubRu
     return replace(run, revision=commit.oid)
 
 
-def _files(run: object, manifest: Manifest) -> list[str]:
-    names = [f"{entry.path}/{name}" for entry in manifest.members for name in entry.files]
-    if others := [name for name in names if not name.endswith(_DATA)]:
+def _commit(run: HubRun) -> str:
+    """Where the revision points, or else where it did when it was last fetched whole.
+
+    A download by a branch's name would move the cache's branch before the other files arrive.
+    """
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    if run.revision and _COMMIT.fullmatch(run.revision):
+        return run.revision
+    cached = try_to_load_from_cache(run.repo, MANIFEST_FILE, revision=run.revision)
+    url = hf_hub_url(run.repo, MANIFEST_FILE, revision=run.revision)
+    try:
+        found = get_hf_file_metadata(url, retry_on_errors=not cached).commit_hash
+    except Exception as error:
+        is_gone = isinstance(error, errors.RevisionNotFoundError | errors.RemoteEntryNotFoundError)
+        if is_gone or not isinstance(cached, str):
+            raise
+        found = Path(cached).parent.name
+    return found or run.revision or _MAIN
+
+
+def _remember(run: HubRun, folder: Path) -> None:
+    """Point the cache's branch or tag at a snapshot, as the Hub's guide to the cache lays out."""
+    if (revision := run.revision or _MAIN) != folder.name:
+        ref = folder.parents[1] / "refs" / revision
+        with suppress(OSError, ExistError):  # a cache that is read-only
+            if not ref.is_file() or ref.read_text() != folder.name:
+                with atomic_write(ref, beside=folder.parents[1]) as draft:
+                    draft.write_text(folder.name)
+
+
+def _fetch_again(fetch: Callable[..., object], name: str) -> None:
+    with suppress(Exception):  # the caller checks the file, and says what is wrong with it
+        fetch(name, force_download=True)
+
+
+def _damaged(folder: Path, files: Mapping[str, FileRecord | None]) -> list[str]:
+    return [name for name, own in files.items() if own and own != FileRecord.of(folder / name)]
+
+
+def _files(run: object, manifest: Manifest) -> dict[str, FileRecord | None]:
+    files = {f"{e.path}/{name}": own for e in manifest.members for name, own in e.files.items()}
+    if others := [name for name in files if not name.endswith(_DATA)]:
         raise ExistError(
             f"{run} lists {listed(others, most=3)}, but a run on the Hub may hold only "
             f"{listed(_DATA)} files."
         )
-    return names + [FIRST_PASS_FILE] * bool(manifest.first_pass)
+    return files | ({FIRST_PASS_FILE: manifest.first_pass.file} if manifest.first_pass else {})
 
 
 def _records(manifest: Manifest) -> list[str]:

@@ -37,6 +37,8 @@ class Hub(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(path := unquote(self.path))
+        if repo := self.server.repos.get(name := path.removeprefix("/api/models/")):
+            return self.reply({"id": name, "private": repo.is_private})
         found = re.fullmatch(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.*)", self.path)
         name, revision, file = map(unquote, found.groups()) if found else ("", "", path)
         repo = self.server.repos.get(name)

@@ -2,16 +2,20 @@
 
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 from threading import Thread
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 
 from exist_ensemble import ExistError, load
 from exist_ensemble.inference.model import READY, usable_manifest
+from exist_ensemble.run.card import card_text
 from exist_ensemble.run.hub import HubRun, run_folder, upload
+from exist_ensemble.run.local_paths import without_local_paths
+from exist_ensemble.run.manifest import Manifest
 from tests.loopback import allow_loopback
 from tests.run.mock_hub import TOKEN, Hub, Repo
 from tests.tiny import keyword_rows, write_rows
@@ -76,6 +80,47 @@ def test_only_the_run_is_sent_and_privately(hub, tmp_path):
     assert [repo.is_private for repo in hub.repos.values()] == [True, False]
 
 
+@pytest.mark.parametrize("name", ["hf://user/open", "hf://user/open@new"])
+def test_a_public_repository_is_written_only_when_asked(hub, command, name):
+    repo = hub.repos["user/open"] = Repo(is_private=False)
+    status, _, said = command("upload", name, "--run", EXPORT)
+    assert (status, repo, hub.large) == (2, Repo(), {})
+    assert "is public" in said
+    assert "add --public" in said
+    assert command("upload", name, "--run", EXPORT, "--public")[0] == 0
+    assert scores(name) == scores(EXPORT)
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_no_local_path_is_sent(hub, tmp_path, is_edited):
+    home = "/home/o'neil/acme_hr [cases]: " + "a long name " * 9 + "/"
+    for number, source in enumerate(("format-6/videos/run", "format-4/hierarchical/run", EXPORT)):
+        folder = shutil.copytree(RELEASED / source, tmp_path / str(number))
+        text = re.sub('"(backbones|data)/', rf'"{home}\1/', (folder / "run.json").read_text())
+        if source == EXPORT:
+            text = text.replace('"without": []', f'"without": ["{home}test.tsv"]')
+        (folder / "run.json").write_text(text)
+        card = card_text(manifest := usable_manifest(folder)) + b"Ask me." * is_edited
+        (folder / "README.md").write_bytes(card)
+        assert b"neil" in card
+        fetched = run_folder(send(folder))
+        for content in hub.repos["user/repo"].files().values():
+            assert not re.search(rb"neil|acme|long\s+name", content)
+        assert ("Ask me." in (fetched / "README.md").read_text()) == is_edited
+        assert usable_manifest(fetched).digest() == manifest.digest()
+
+
+def test_a_trained_runs_own_files_hold_no_path_and_a_hub_backbone_keeps_its_name(
+    hub, run, backbone
+):
+    send(run)
+    for content in hub.repos["user/repo"].files().values():
+        assert str(Path(backbone).parent).encode() not in content
+    values = json.loads((run / "run.json").read_text().replace(str(backbone), "user/bert"))
+    values["parts"]["ensemble"]["revisions"] = {"user/bert": "0" * 40}
+    assert b"- user/bert" in without_local_paths(Manifest.model_validate(values), None)[1]
+
+
 def test_a_damaged_run_is_not_sent(hub, counted):
     next((folder := counted()).rglob("weight.json")).write_text("[]")
     with pytest.raises(ExistError, match=r"weight\.json is not as it was written"):
@@ -89,7 +134,7 @@ def test_a_first_pass_travels_with_its_run(hub, counted, command, tmp_path):
     there, here = (load(run, first_pass=True).predict(posts) for run in (send(folder), folder))
     assert there == here != load(folder).predict(posts)
     (folder / "first-pass.safetensors").write_bytes(b"")
-    with pytest.raises(ExistError, match="missing or damaged"):
+    with pytest.raises(ExistError, match="not as it was written"):
         send(folder)
 
 
@@ -118,6 +163,42 @@ def test_a_fetched_run_opens_offline(hub, monkeypatch):
         load("hf://user/other")
     with pytest.raises(ExistError, match="cannot be reached"):
         send(EXPORT)
+
+
+@pytest.mark.parametrize("name", ["hf://user/repo", "hf://user/repo@new/words"])
+def test_an_interrupted_update_leaves_the_earlier_run_to_open_offline(
+    hub, counted, monkeypatch, name
+):
+    def interrupted(repo, file, **options):
+        if file.endswith("weight.json"):
+            raise KeyboardInterrupt
+        return hf_hub_download(repo, file, **options)
+
+    def offline():
+        with monkeypatch.context() as patch:
+            patch.setattr(constants, "HF_HUB_OFFLINE", True)
+            return scores(name)
+
+    send(EXPORT, name)
+    earlier = scores(name)
+    send(later := counted(), name)
+    with monkeypatch.context() as patch:
+        patch.setattr("huggingface_hub.hf_hub_download", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            load(name)
+    assert offline() == earlier
+    assert scores(name) == offline() == scores(later) != earlier
+
+
+@pytest.mark.parametrize("file", ["model.onnx", "run.json"])
+def test_a_damaged_file_in_the_cache_is_fetched_again(hub, monkeypatch, file):
+    cached = next(run_folder(name := send(EXPORT)).rglob(file))
+    cached.write_bytes(bytes(cached.stat().st_size))
+    with monkeypatch.context() as patch:
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        with pytest.raises(ExistError, match=r"it is fetched again|is damaged"):
+            load(name)
+    assert scores(name) == scores(EXPORT)
 
 
 @pytest.mark.parametrize(
