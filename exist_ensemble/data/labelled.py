@@ -47,6 +47,8 @@ class Row:
     id: str = ""
     key: str = ""
     """Its post's, where a member needs it."""
+    description: str = ""
+    """Of its picture."""
 
     @cached_property
     def wording(self) -> str:

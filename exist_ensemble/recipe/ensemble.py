@@ -1,5 +1,6 @@
 """The settings of an ensemble beyond the paper's shape: its members, its vote and its data."""
 
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -79,5 +80,7 @@ class Extra(Section):
     """Their rows are held out, in place of a share of the training file."""
     translations: Annotated[tuple[Text, ...], LISTED] = ()
     """Their rows have the ids of the training file's, whose labels and side they take."""
+    descriptions: Annotated[tuple[Text, ...], LISTED] = Field(default=(), exclude_if=not_)
+    """Of each post's picture, by its id. Prediction reads them too."""
     without: Annotated[tuple[Text, ...], LISTED] = ()
     """Files, such as the test input, whose texts are taken out of `files`."""

@@ -82,7 +82,7 @@ def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) ->
         **{f"members.{name}.languages": taught.languages for name in load_recipe(source).members},
     }
     recipe = load_recipe(source, inherited | dict(overrides))
-    more_rows = recipe.extra.files or recipe.extra.translations
+    more_rows = recipe.extra.files or recipe.extra.translations or recipe.extra.descriptions
     if recipe.adaptation or more_rows or recipe.keyed or FINEGRAINED in recipe.tasks:
         raise ExistError(
             f"A student learns from its teacher alone. Take adaptation, extra, files and "

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
+from exist_ensemble.data.descriptions import with_description, with_descriptions
 from exist_ensemble.data.labelled import Labelled, Row, read_labelled
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import content_hash
@@ -45,9 +46,11 @@ class Plan:
         if spec.is_keyed:
             return {number: row.key for number, row in own.items()}, []
         others = [text for code in spec.languages for text in self.unlabelled.get(code, ())]
-        if spec.normalisation == self.group.recipe.normalisation:
+        recipe = self.group.recipe
+        if spec.normalisation == recipe.normalisation and not recipe.extra.descriptions:
             return {number: row.text for number, row in own.items()}, others
-        texts = {number: normalise(row.written, spec.normalisation) for number, row in own.items()}
+        whole = {n: with_description(row.written, row.description) for n, row in own.items()}
+        texts = {number: normalise(text, spec.normalisation) for number, text in whole.items()}
         return texts, [normalise(text, spec.normalisation) for text in others]
 
 
@@ -80,7 +83,7 @@ def plan_ensemble(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
 
 def plan_rows(data: Labelled, recipe: Recipe, tasks: list[str], posts: Path | None = None) -> Plan:
     """`posts` is the file of unlabelled ones."""
-    data = with_translations(data, recipe)
+    data = with_translations(with_descriptions(data, recipe), recipe)
     rows, present = [*data.own, *data.extra], {row.language for row in data.own}
     for language in (each for each in recipe.languages if each not in present):
         log.warning(f"{data.path} has no {language!r} rows, so this run leaves that language out.")
