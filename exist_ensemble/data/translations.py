@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from exist_ensemble.data.detection import detect_language
+from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.labelled import Labelled
 from exist_ensemble.data.normalise import normalise
@@ -19,7 +20,7 @@ def with_translations(data: Labelled, recipe: Recipe) -> Labelled:
     for file in recipe.extra.translations:
         table = read_input(file, (), ReadOptions.beside_training(recipe))
         table.require("id", " A translation needs the id of its original.")
-        posts = posts_of(table)
+        posts = [replace(post, text=without_guard(post.text)) for post in posts_of(table)]
         if not (matched := [post for post in posts if post.id in numbers]):
             raise ExistError(
                 f"{file} has none of the ids of {data.path}. Give each translation the id of its "

@@ -18,7 +18,7 @@ from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.files.table import read_table
 from exist_ensemble.data.labels import has_scores, read_scores
-from exist_ensemble.data.posts import plain_id
+from exist_ensemble.data.posts import UNANSWERED, plain_id
 from exist_ensemble.errors import ExistError, accessing, first_line, listed
 from exist_ensemble.tasks import LATER_TASKS, Task
 from exist_ensemble.taxonomies import label_key
@@ -75,7 +75,7 @@ def read_embeddings(files: Sequence[str]) -> dict[str, Vector]:
 
 
 def read_probabilities(files: Sequence[str], task: Task, medium: str) -> dict[str, Vector]:
-    """Of the task's classes, given that its parent applies."""
+    """Of the task's classes, given that its parent applies. An unanswered row has NaNs."""
     return _joined([_probabilities(path, task, medium) for path in _paths(files)])
 
 
@@ -87,7 +87,7 @@ def _joined(parts: Sequence[_Vectors]) -> dict[str, Vector]:
     joined: dict[str, Vector] = {}
     for part in parts:
         for id_, vector in part.by_id.items():
-            if not np.array_equal(joined.setdefault(plain_id(id_), vector), vector):
+            if not np.array_equal(joined.setdefault(plain_id(id_), vector), vector, True):
                 raise ExistError(
                     f"{part.path} gives the id {listed([id_])} other numbers than an earlier file "
                     "does. Every post needs its own id, across the training and test files."
@@ -191,6 +191,9 @@ def _probabilities(path: Path, task: Task, medium: str) -> _Vectors:
         )
     by_id = {}
     for (id_, record), row in zip(table.identified(), read_scores(table, task), strict=True):
+        if not row and record.cells[UNANSWERED]:
+            by_id[id_] = np.full(len(task.classes), np.nan)
+            continue
         if not row or not (task.multi_label or abs(sum(row) - 1) < _SUM_TOLERANCE):
             raise ExistError(
                 f"{record.origin}: the probabilities of {listed(task.labels)} should be there"

@@ -23,6 +23,8 @@ from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.kind import Kind, Runtime
 from exist_ensemble.models.linear import regress_on_vectors, scored
+from exist_ensemble.progress import log
+from exist_ensemble.tasks import Task
 
 _IDS, _LOGITS = "ids.json", "logits.safetensors"
 _SUREST = 1e-6  # how near to 0 or 1 a probability may come, so that its logit is finite
@@ -107,8 +109,39 @@ class Embeddings(_Keyed):
 class Probabilities(_Keyed):
     """Another model's answers, as they are."""
 
+    @cached_property
+    def _read(self) -> dict[Task, Mapping[str, Vector]]:
+        return {}
+
+    def _of_task(self, task: Task) -> Mapping[str, Vector]:
+        if task not in self._read:
+            given = read_probabilities(self._files, task, self.recipe.medium)
+            self._read[task] = given | self._stand_ins(given, task)
+        return self._read[task]
+
+    def _stand_ins(self, given: Mapping[str, Vector], task: Task) -> dict[str, Vector]:
+        """For its unanswered rows, the mean answer, which leaves them to the other members."""
+        if not (missing := [id_ for id_, row in given.items() if np.isnan(row).any()]):
+            return {}
+        recipe, name = self.recipe, self.spec.name
+        others = (m for m in recipe.members.values() if task.name in m.tasks and not m.files)
+        covered = {*recipe.backbones}.union(*(member.languages for member in others))
+        found = (
+            f"{listed(self._files)} leaves {task.name} unanswered for {len(missing):,} of "
+            f"{len(given):,} ids, such as {listed(missing[:3])}."
+        )
+        can_defer = recipe.vote.method != "majority" and covered >= {*self.spec.languages}
+        if len(missing) == len(given) or not can_defer:
+            raise ExistError(
+                found,
+                "Answer them, or leave them to a member that reads text, with vote.method mean or "
+                "weighted.",
+            )
+        log.warning(f"{found} There {name} gives its mean answer, so the other members decide.")
+        return dict.fromkeys(missing, np.nanmean([*given.values()], axis=0))
+
     def _vectors(self, head: Head) -> Mapping[str, Vector]:
-        tasks = [read_probabilities(self._files, task, self.recipe.medium) for task in head.tasks]
+        tasks = [self._of_task(task) for task in head.tasks]
         rows = {id_: [t[id_] for t in tasks] for id_ in tasks[0] if all(id_ in t for t in tasks)}
         if head.is_merged:
             return {i: np.hstack([no, yes * classes]) for i, ((no, yes), classes) in rows.items()}
