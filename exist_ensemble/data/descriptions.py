@@ -64,6 +64,9 @@ class Descriptions:
             )
         return entry.description
 
+    def sha256(self) -> str:
+        return content_hash({id_: entry.description for id_, entry in self._by_id.items()})
+
     def of_post(self, post: Post) -> str:
         return self.of(post.id, post.text) if post.has_id and not post.fault else ""
 

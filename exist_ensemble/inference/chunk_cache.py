@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from exist_ensemble.data.descriptions import Descriptions
 from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction
@@ -30,9 +31,11 @@ class ChunkCache:
         times = [
             path.stat().st_mtime_ns for e in manifest.members for path in (run / e.path).glob("*")
         ]
-        release = version("exist-ensemble")
+        release, recipes = version("exist-ensemble"), [g.recipe for g in manifest.groups.values()]
+        if described := [file for recipe in recipes for file in recipe.extra.descriptions]:
+            options += (Descriptions(described).sha256(),)
         context = content_hash(release, manifest.model_dump_json(), sorted(times), *options)
-        return cls(folder, context, any(group.recipe.keyed for group in manifest.groups.values()))
+        return cls(folder, context, bool(described) or any(r.keyed for r in recipes))
 
     def read(self, posts: Sequence[Post]) -> list[Prediction] | None:
         try:
