@@ -1,1 +1,1 @@
-"""The speed of the HTTP service."""
+"""The speed and endurance of the HTTP service."""

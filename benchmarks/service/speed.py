@@ -3,11 +3,8 @@
 import json
 import os
 import random
-import subprocess
-import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,6 +12,7 @@ import numpy as np
 import typer
 
 from benchmarks.service.clients import send_all
+from benchmarks.service.process import running
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.inference.model import READY
@@ -31,14 +29,14 @@ def main(
     random.Random(0).shuffle(texts)
     warm_up, texts = texts[:clients], texts[clients : clients + posts]
     by_file, by_service, result = [], [], {"clients": clients, "cores": os.cpu_count()}
-    with _server("exist_ensemble", "serve", "--port", "0") as server:
+    with running("exist_ensemble", "serve", "--port", "0") as server:
         _file_path(warm_up)
         _load(server, "/predict", warm_up, clients, seconds)
         for _ in range(rounds):
             by_file.append(_file_path(texts))
             by_service.append(_load(server, "/predict", texts, clients, seconds))
     result |= {"file": _summary(by_file), "service": _summary(by_service)}
-    with _server("benchmarks.service.plain_handler") as server:
+    with running("benchmarks.service.plain_handler") as server:
         _load(server, "/async", warm_up[:8], 1, seconds)
         for kind in ("def", "async"):
             result[f"plain_{kind}"] = _summary([_load(server, f"/{kind}", texts, clients, seconds)])
@@ -80,22 +78,6 @@ def _summary(rounds: Sequence[dict]) -> dict:
     if latencies := [latency for each in rounds for latency in each["latencies"]]:
         found |= {f"p{p}_ms": 1000 * float(np.percentile(latencies, p)) for p in (50, 99)}
     return {name: round(value, 1) for name, value in found.items()}
-
-
-@contextmanager
-def _server(*module: str) -> Iterator[subprocess.Popen]:
-    command, env = [sys.executable, "-m", *module], os.environ | {"EXIST_API_TOKEN": ""}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
-        try:
-            said = ""
-            while not (line := process.stderr.readline()).startswith("Serving on "):
-                said += line
-                if not line:
-                    raise RuntimeError(f"{module[0]} did not start:\n{said}")
-            process.port = int(line.rpartition(":")[2])
-            yield process
-        finally:
-            process.kill()
 
 
 if __name__ == "__main__":

@@ -1,143 +1,127 @@
-"""A spreadsheet in; its progress, and then its answers, out."""
+"""A file in; what was read, the progress, and then its answers, out."""
 
 import asyncio
 import json
-import re
+import os
+import pickle
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
 from base64 import b64encode
-from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import replace
-from io import BytesIO
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from tempfile import TemporaryDirectory
-from typing import IO, Any
-from zipfile import BadZipFile, ZipFile
+from typing import Any
 
-from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.files.records import OnDisk, Record
-from exist_ensemble.data.posts import Post, stream_posts
-from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.inference.files import Options, answer_columns, open_posts
-from exist_ensemble.inference.screening import Screening
-from exist_ensemble.reading import InputFile
-from exist_ensemble.run.manifest import Manifest
-from exist_ensemble.serve.batcher import Batcher, Job, is_one_batch
-from exist_ensemble.serve.limits import Limits
-from exist_ensemble.serve.logs import diverted_log, log_failure
-from exist_ensemble.submission.table import TYPED, Answered, write_table
+from exist_ensemble.errors import ExistError
+from exist_ensemble.inference.summary import Summary
+from exist_ensemble.serve import worker
+from exist_ensemble.serve.batcher import Batcher
+from exist_ensemble.serve.limits import FILES_AT_ONCE
+from exist_ensemble.serve.refusals import Busy, Failed, Unreadable, explained, listed_columns
+from exist_ensemble.serve.worker import Crashed, Job, Read, Refused
 
-SUFFIXES = (".xlsx", ".csv", ".tsv", ".txt", ".json", ".jsonl")
-
-_EXPANSION = 10  # the most that a workbook may unzip to, in units of the limit on a file
 _PROGRESS_SECONDS = 0.25
 _PIECE_BYTES = 2**18
-_COLUMN_FLAG = re.compile(r"--column (text=NAME|or --where)")
-_OTHER_FLAG = re.compile(r", or [\w ]+ --[\w =-]+(?=\.$)|(?<=\.) [\w ,]+ --[\w ;-]+\.$")
 
 
-class _Uploaded(InputFile):
-    """Its path is only the name that messages show."""
+class Uploads:
+    """A file has one of the places only while it is worked on, not while it travels."""
 
-    def __init__(self, name: str, content: bytes) -> None:
-        super().__init__(Path(name))
-        self._content = content
+    def __init__(self, batcher: Batcher) -> None:
+        self._batcher, self._working = batcher, set[asyncio.Task[bytes]]()
 
-    def open_stored(self) -> IO[bytes]:
-        return BytesIO(self._content)
-
-
-class Upload:
-    """Making one reads every row, so that a file which cannot be answered is refused first."""
-
-    def __init__(
-        self, name: str, content: bytes, column: str, manifest: Manifest, limits: Limits
-    ) -> None:
-        _check(name, content, limits)
-        reading = ReadOptions({"text": column} if column.strip() else {}, keep_going=True)
-        self._manifest, self._options = manifest, Options(reading=reading, keep_columns=True)
-        self._done, self._is_abandoned = 0, False
-
-        def records() -> Iterator[Record]:
-            for number, record in enumerate(table.records):
-                if number == limits.rows:
-                    raise ExistError(f"A file may have up to {limits.rows:,} rows. Split {name}.")
-                is_long = len(record.cells["text"]) > limits.body
-                fault = f"its text has more than {limits.body:,} characters."
-                yield record.rejected(fault, keep_going=True) if is_long else record
-
+    @asynccontextmanager
+    async def started(self, job: Job) -> AsyncIterator[AsyncIterator[str]]:
+        """JSON Lines, once the file has been checked. Leaving the block stops the work."""
+        if len(self._working) == FILES_AT_ONCE:
+            raise Busy
+        upload = _Upload(job)
+        self._working.add(work := asyncio.create_task(upload.answered(self._batcher)))
+        work.add_done_callback(self._working.discard)
         try:
-            with diverted_log():
-                table = open_posts(_Uploaded(name, content), manifest, self._options)
-                self._table = replace(table, records=OnDisk(records))
-                self._rows = self._table.count_rows()
-        except ExistError as error:
-            raise ExistError(_reworded(str(error))) from error
-
-    async def events(self, batcher: Batcher, suffix: str) -> AsyncIterator[str]:
-        """JSON Lines. The service keeps nothing, and stops when its client leaves."""
-        work = asyncio.get_running_loop().run_in_executor(None, self._write, batcher, suffix)
-        try:
-            while not work.done():
-                yield _line(rows=self._rows, done=self._done)
-                await asyncio.wait([work], timeout=_PROGRESS_SECONDS)
-            content, notes = work.result()
-        except Exception as error:  # the status has been sent
-            yield _line(error=str(error) if isinstance(error, ExistError) else log_failure(error))
-            return
+            await asyncio.wait([work, upload.read], return_when=asyncio.FIRST_COMPLETED)
+            if not upload.read.done():
+                await work  # which raises the refusal
+            yield upload.events(work)
         finally:
-            self._is_abandoned = True
             work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
+
+
+class _Upload:
+    def __init__(self, job: Job) -> None:
+        self._job, self._summary, self.read = job, Summary(), asyncio.Future[Read]()
+
+    async def answered(self, batcher: Batcher) -> bytes:
+        async with _started_worker() as process:
+            try:
+                async with asyncio.timeout(self._job.limits.seconds):
+                    self.read.set_result(await self._reply(process, self._job))
+            except TimeoutError:
+                raise ExistError(f"{self._job.name} takes too long to read.", "Split it.") from None
+            message = await self._reply(process)
+            while not isinstance(message, bytes):
+                predictions = await batcher.answer(message, is_accepted=True)
+                for post, prediction in zip(message, predictions, strict=True):
+                    self._summary.add(post, prediction)
+                message = await self._reply(process, predictions)
+            return message
+
+    async def events(self, work: asyncio.Task[bytes]) -> AsyncIterator[str]:
+        layout, rows = self.read.result().layout, self.read.result().rows
+        columns = listed_columns(layout.candidates)
+        yield _line(rows=rows, done=0, read=layout.describe(), column=layout.text, columns=columns)
+        while not (await asyncio.wait([work], timeout=_PROGRESS_SECONDS))[0]:
+            yield _line(rows=rows, done=self._summary.rows)
+        try:
+            content = work.result()
+        except Exception as error:  # the status has been sent
+            yield _line(**explained(error)[1])
+            return
         for start in range(0, len(content), _PIECE_BYTES):
             yield _line(data=b64encode(content[start : start + _PIECE_BYTES]).decode())
-        yield _line(rows=self._rows, done=self._done, notes=notes)
+        yield _line(rows=rows, done=rows, notes=[*layout.warnings, *self._summary.messages()])
 
-    def _write(self, batcher: Batcher, suffix: str) -> tuple[bytes, list[str]]:
-        with diverted_log() as notes, TemporaryDirectory() as folder:
-            columns = answer_columns(self._table, self._manifest, self._options, suffix in TYPED)
-            out = Path(folder, f"answers{suffix}")
-            write_table(out, columns, self._answered(batcher), out.parent)
-            return out.read_bytes(), notes
-
-    def _answered(self, batcher: Batcher) -> Answered:
-        """A batch at a time, so that other requests get their turns."""
-        screening = Screening(self._manifest, keep_going=True)
-        posts = (replace(each, fault=_reworded(each.fault)) for each in stream_posts(self._table))
-        for batch in _batches(screening.screened(posts)):
-            if self._is_abandoned:
-                return
-            sound = [post for post in batch if not post.fault]
-            job = Job([post.text for post in sound], [post.language for post in sound])
-            predictions = iter(batcher.submit(job, is_accepted=True).result())
-            yield from ((post, None if post.fault else next(predictions)) for post in batch)
-            self._done += len(batch)
-        screening.report()
+    async def _reply(self, process: Process, message: object = None) -> Any:
+        """The worker's next message, after sending it any `message`."""
+        assert process.stdin and process.stdout  # noqa: PT018
+        try:
+            if message is not None:
+                process.stdin.write(pickle.dumps(message))
+                await process.stdin.drain()
+            length = int.from_bytes(await process.stdout.readexactly(worker.LENGTH_BYTES))
+            reply = pickle.loads(await process.stdout.readexactly(length))
+        except (ConnectionError, EOFError):
+            # Where a library or the system finds no memory, it ends the process with a signal.
+            is_killed = (status := await process.wait()) < 0
+            reply = worker.too_large(self._job) if is_killed else Crashed(f"exit status {status}")
+        if isinstance(reply, Refused):
+            raise Unreadable(reply.message, reply.layout.candidates)
+        if isinstance(reply, Crashed):
+            raise Failed(reply.where)
+        return reply
 
 
-def _batches(posts: Iterable[Post]) -> Iterator[list[Post]]:
-    batch: list[Post] = []
-    for post in posts:
-        if batch and not is_one_batch([each.text for each in (*batch, post)]):
-            yield batch
-            batch = []
-        batch.append(post)
-    yield batch
-
-
-def _reworded(message: str) -> str:
-    """The readers advise flags of the command line, which the page does not have."""
-    return _OTHER_FLAG.sub("", _COLUMN_FLAG.sub("the field 'Column'", message))
-
-
-def _check(name: str, content: bytes, limits: Limits) -> None:
-    if (suffix := Path(name).suffix.lower()) not in SUFFIXES:
-        raise ExistError(
-            f"Expected a file that ends in one of {listed(SUFFIXES)}, found {listed([name])}. "
-            "Save it as one of those."
+@asynccontextmanager
+async def _started_worker() -> AsyncIterator[Process]:
+    """Its temporary files are in a folder that goes with it, and nothing that it prints is kept."""
+    with TemporaryDirectory() as folder:
+        settings = {"TMPDIR": folder, "PYTHONPATH": os.pathsep.join(sys.path)}
+        settings["OPENBLAS_NUM_THREADS"] = "1"  # each has buffers that count against its memory
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-c", worker.PROGRAM),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            env=os.environ | settings,
+            start_new_session=True,  # out of reach of Ctrl-C
         )
-    if suffix == ".xlsx":
-        with suppress(BadZipFile), ZipFile(BytesIO(content)) as book:  # the reader names that fault
-            if sum(each.file_size for each in book.infolist()) > (most := _EXPANSION * limits.file):
-                raise ExistError(f"{name} unzips to more than {most:,} bytes. Split it.")
+        try:
+            yield process
+        finally:
+            with suppress(ProcessLookupError):
+                process.kill()
+            await process.communicate()
 
 
 def _line(**event: Any) -> str:

@@ -1,11 +1,12 @@
 """Many requests at once: batches, limits and failures."""
 
-import socket
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.serve.conftest import metric, wait_until
+from exist_ensemble.serve.batcher import BATCH_TEXTS
+from tests.serve.conftest import begin_body, metric, requests, wait_until
 
 POSTS = [f"Women {'really ' * n}cannot be trusted with {n} jobs" for n in range(10)]
 POSTS += [f"Las mujeres {'no ' * n}saben de {n} cosas" for n in range(10)]
@@ -28,13 +29,6 @@ def occupy(client, held, ask):
     return [first, second]
 
 
-def begin_body(client, length, part=b"", path="/predict"):
-    connection = socket.create_connection(("127.0.0.1", client.base_url.port), timeout=60)
-    lines = [f"POST {path} HTTP/1.1", "Host: here", "Content-Type: application/json"]
-    connection.sendall("\r\n".join([*lines, f"Content-Length: {length}", "", ""]).encode() + part)
-    return connection
-
-
 def test_waiting_requests_share_a_batch_and_keep_their_own_scores(served, held, ask):
     occupy(client := served(held), held, ask)
     thresholds = [None, 1e-9] * 10
@@ -49,7 +43,7 @@ def test_waiting_requests_share_a_batch_and_keep_their_own_scores(served, held, 
 
 def test_long_texts_do_not_pile_up_in_one_batch(served, held, ask):
     occupy(client := served(held), held, ask)
-    waiting = [ask(client, " " * 90_000) for _ in range(4)]
+    waiting = [ask(client, " " * 9000) for _ in range(4)]
     wait_until(lambda: metric(client, "exist_queue_texts") == 6)
     held.free.set()
     assert [each.result().status_code for each in waiting] == [200] * 4
@@ -78,18 +72,34 @@ def test_a_large_body_is_refused_before_it_arrives(served):
     assert client.post("/predict", content=b" " * 5_000_000).status_code == 413
 
 
-def test_unfinished_bodies_have_a_limit_between_them_and_give_it_back(served, ask):
-    client = served(body=1000, file=1)
-    connections = [begin_body(client, 1000, b" " * 999) for _ in range(16)]
-    wait_until(lambda: ask(client, "a text that does not fit").result().status_code == 503)
-    for connection in connections:
-        connection.close()
-    wait_until(lambda: ask(client, "a" * 900).result().status_code == 200)
+def test_a_large_request_lets_others_take_turns(served, held, ask):
+    client = served(held)
+    large = [ask(client, *[name] * 3 * BATCH_TEXTS) for name in ("", " ")]
+    wait_until(lambda: len(held.calls) == 2)
+    small = ask(client, "a post")
+    wait_until(lambda: metric(client, "exist_queue_texts") == 6 * BATCH_TEXTS + 1)
+    held.free.set()
+    assert [each.result().status_code for each in (*large, small)] == [200] * 3
+    assert ["a post"] in held.calls[2:4]
 
 
-def test_a_body_that_stops_arriving_is_given_up(served):
-    with begin_body(served(pause=0.05), 10, b"{") as connection:
-        assert connection.recv(12) == b"HTTP/1.1 408"
+def test_an_abandoned_request_is_not_computed(served, held, ask):
+    def begin(texts):
+        body = json.dumps({"texts": texts}).encode()
+        return begin_body(client, len(body), body)
+
+    client = served(held)
+    with begin(["begun"] * 3 * BATCH_TEXTS):
+        wait_until(lambda: held.calls)
+        wanted = ask(client, "wanted")
+        wait_until(lambda: len(held.calls) == 2)
+        with begin(["waiting"]):
+            wait_until(lambda: metric(client, "exist_queue_texts") == 3 * BATCH_TEXTS + 2)
+    wait_until(lambda: requests(client, "/predict", 499) == 2)
+    assert metric(client, "exist_queue_texts") == 1
+    held.free.set()
+    assert [wanted.result().status_code, ask(client, "later").result().status_code] == [200, 200]
+    assert held.calls == [["begun"] * BATCH_TEXTS, ["wanted"], ["later"]]
 
 
 def test_a_failure_spares_its_neighbours_and_no_post_is_logged(served, held, ask, caplog):
