@@ -1,10 +1,12 @@
 """A run's manifest and card without the paths of the machine that trained it.
 
-Prediction reads none of them, but they can name a person, a client or a project.
+They can name a person, a client or a project. Prediction reads only those of descriptions, which
+whoever fetches the run writes anew.
 """
 
 import re
 from collections.abc import Callable
+from pathlib import PureWindowsPath
 from typing import Any
 
 from exist_ensemble.models import KINDS
@@ -22,8 +24,15 @@ def without_local_paths(manifest: Manifest, card: bytes | None) -> tuple[Manifes
         number = len(stand_ins) + 1
         return name if name in public else stand_ins.setdefault(name, f"(local path {number})")
 
-    for group in values["parts"].values():
-        _replace_paths(group["recipe"], stand_in)
+    def within_reach(name: str) -> str:
+        path = PureWindowsPath(name)  # which knows both separators
+        is_outside = path.anchor or name.startswith("~") or ".." in path.parts
+        return stand_ins.setdefault(name, path.name) if is_outside else name
+
+    for recipe in (group["recipe"] for group in values["parts"].values()):
+        descriptions = recipe["extra"].pop("descriptions", ())
+        _replace_paths(recipe, stand_in)
+        recipe["extra"]["descriptions"] = [*map(within_reach, descriptions)]
     shared = Manifest.model_validate(values)
     if card is None or card == card_text(manifest):
         return shared, card_text(shared)

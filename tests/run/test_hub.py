@@ -121,6 +121,16 @@ def test_a_trained_runs_own_files_hold_no_path_and_a_hub_backbone_keeps_its_name
     assert b"- user/bert" in without_local_paths(Manifest.model_validate(values), None)[1]
 
 
+def test_descriptions_keep_a_path_that_another_machine_can_have():
+    values = usable_manifest(EXPORT).model_dump(mode="json")
+    paths = ["said/*.csv", "/home/acme/a.csv", "~/acme/b.csv", "../acme/c", r"C:\acme\d.csv"]
+    values["parts"]["ensemble"]["recipe"]["extra"]["descriptions"] = paths
+    shared, card = without_local_paths(Manifest.model_validate(values), None)
+    kept = shared.groups["ensemble"].recipe.extra.descriptions
+    assert kept == ("said/*.csv", "a.csv", "b.csv", "c", "d.csv")
+    assert b"acme" not in card
+
+
 def test_a_damaged_run_is_not_sent(hub, counted):
     next((folder := counted()).rglob("weight.json")).write_text("[]")
     with pytest.raises(ExistError, match=r"weight\.json is not as it was written"):
