@@ -12,9 +12,9 @@ import typer
 
 from benchmarks.prediction.processes import measure
 from exist_ensemble.data.posts import posts_of, read_input
-from exist_ensemble.inference.predictor import CHUNK_ROWS
+from exist_ensemble.inference.loop import CHUNK_ROWS
 
-FILE_ROWS = 3 * CHUNK_ROWS  # whole chunks, so that both sides form the same batches
+FILE_ROWS = 3 * CHUNK_ROWS
 
 
 def main(file: Path, posts: int = 4 * FILE_ROWS, rounds: int = 1) -> None:

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import quote
 
-import xxhash
 from fsspec.implementations.arrow import ArrowFSWrapper
 from pyarrow import ArrowException
 from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
 
-from exist_ensemble.data.files.shards import files_of, is_glob, shards_of, tables_among
+from exist_ensemble.data.files.shards import UNFINISHED, files_of, is_glob, shards_of, tables_among
 from exist_ensemble.errors import ExistError, accessing, first_line
 from exist_ensemble.reading import InputFile
 
@@ -32,14 +31,6 @@ class StoredFile(InputFile):
         return BufferedReader(self._filesystem.open_input_file(self.key), _BLOCK_BYTES)
 
 
-def checksum(file: InputFile) -> str:
-    digest = xxhash.xxh3_128()
-    with accessing(file.path, "read"), file.open_stored() as stored:
-        while block := stored.read(_BLOCK_BYTES):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 def located(name: str) -> tuple[FileSystem, str]:
     """The file system of a path or a URI, and the path within it."""
     if not (uri := _URI.fullmatch(name)):
@@ -51,8 +42,11 @@ def located(name: str) -> tuple[FileSystem, str]:
     return filesystem, key.rstrip("/") or key
 
 
-def input_files(source: str) -> tuple[Path, list[StoredFile]]:
-    """The input's name and its shards. A URI goes by its path, since the rest may be secret."""
+def input_files(source: str, writing: Path | None = None) -> tuple[Path, list[StoredFile]]:
+    """The input's name and its shards. A URI goes by its path, since the rest may be secret.
+
+    A folder of answers has to be finished, unless it is the one that the caller is `writing`.
+    """
     if not _URI.fullmatch(source):
         path = Path(source).expanduser()
         return path, [StoredFile(f, f.resolve().as_posix()) for f in files_of(path, warn=True)]
@@ -62,11 +56,23 @@ def input_files(source: str) -> tuple[Path, list[StoredFile]]:
         if kind == FileType.Directory:
             inside = filesystem.get_file_info(FileSelector(key, recursive=True))
             keys = {Path(each.path): each.path for each in inside if each.is_file}
+            _refuse_unfinished({file.parent for file in keys if file.name == UNFINISHED}, writing)
             files = shards_of(path, *tables_among(path, keys), warn=True)
         elif kind == FileType.NotFound and is_glob(path):
             found = ArrowFSWrapper(filesystem).glob(key, detail=True)
             keys = {Path(name): name for name, each in found.items() if each["type"] == "file"}
             files = shards_of(path, [f for f in keys if not f.name.startswith(".")], [], warn=True)
+            marks = [*{f"{file.parent.as_posix()}/{UNFINISHED}" for file in files}]
+            found = filesystem.get_file_info(marks)
+            _refuse_unfinished({Path(mark.path).parent for mark in found if mark.is_file}, writing)
         else:
             keys, files = {path: key}, [path]
     return path, [StoredFile(file, keys[file], filesystem) for file in files]
+
+
+def _refuse_unfinished(folders: set[Path], writing: Path | None) -> None:
+    for folder in sorted(folder for folder in folders if folder != writing):
+        raise ExistError(
+            f"{folder} has only some of its answers.",
+            "Wait for its prediction, or repeat that command; it continues where it stopped.",
+        )

@@ -1,4 +1,4 @@
-"""All that is particular to Ray: joining or starting a cluster, and two Ray Data pipelines."""
+"""Joining or starting a Ray cluster, and two Ray Data pipelines."""
 
 import logging
 import math
@@ -9,32 +9,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from logging.handlers import BufferingHandler
 from typing import Any
 from unittest.mock import patch
 
+from exist_ensemble.engines.pool import Pool
 from exist_ensemble.errors import ExistError, first_line
-from exist_ensemble.progress import log, progress_bar
-
-MOST_THREADS = 4  # a worker reads and routes on one thread, so more would wait for it
+from exist_ensemble.progress import progress_bar
 
 _OBJECT_STORE_BYTES = 2**30
 _MOST_TASKS = 2000  # more files than this share tasks
-
-
-@dataclass(frozen=True)
-class Pool:
-    workers: int
-    threads: int
-    gpus: int
-    """Each worker's, like the threads."""
-    most_workers: int
-    """Should the cluster grow."""
+# Ray Data's own is without end. This is for deaths outside `OutputFolder.attempting`, and has to
+# outlast the quick retries on a node that is gone but not yet known to be.
+_RETRIES = 100
+_ACTOR_RETRIES: dict[str, Any] = {"max_restarts": _RETRIES, "max_task_retries": _RETRIES}
 
 
 @contextmanager
-def connected() -> Iterator[None]:
-    """To the cluster in RAY_ADDRESS, or else to one that lasts as long as the block."""
+def connected() -> Iterator[bool]:
+    """To the cluster in RAY_ADDRESS, and then it yields True, or to one that ends with it."""
     address = os.environ.get("RAY_ADDRESS") or "local"
     if "://" in address:
         raise ExistError(
@@ -57,11 +49,11 @@ def connected() -> Iterator[None]:
     try:
         _init(address)
         _configure()
-        yield
+        yield address != "local"
     except ray.exceptions.RayError as error:
         cause = first_line(getattr(error, "cause", None) or error)
         raise ExistError(
-            f"Ray stopped the job: {cause} Repeat the command; it continues where it stopped."
+            f"Ray stopped the job: {cause}", "Repeat the command; it continues where it stopped."
         ) from error
     finally:
         ray.shutdown()
@@ -73,31 +65,11 @@ def without_api_server() -> Any:
     return patch("ray._private.node.Node.start_api_server")
 
 
-def pool(shards: int, uses_gpu: Callable[[], bool]) -> Pool:
-    import ray
-
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    return pool_on(nodes, shards, any(node.get("GPU") for node in nodes) and uses_gpu())
-
-
-def pool_on(nodes: Sequence[Mapping[str, float]], shards: int, on_gpus: bool) -> Pool:
-    """A worker for each GPU, or else as many as leave no core idle."""
-    sizes = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
-    if on_gpus:
-        threads = max(1, min(MOST_THREADS, *(cpus // gpus for cpus, gpus in sizes if gpus)))
-    else:
-        threads = max(n for n in range(1, MOST_THREADS + 1) if not any(c % n for c, _ in sizes))
-    if (given := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(given):
-        threads = min(int(given), max(1, *(cpus for cpus, gpus in sizes if gpus or not on_gpus)))
-    room = sum(min(cpus // threads, gpus if on_gpus else cpus) for cpus, gpus in sizes)
-    return Pool(max(1, min(room, shards)), threads, int(on_gpus), shards)
-
-
 def mapped(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
     """In order, so that the first file's error is the one that is raised."""
     dataset = _dataset(items)
     dataset.context.execution_options.preserve_order = True
-    dataset = dataset.map(partial(_call, function))
+    dataset = dataset.map(partial(_call, function), max_retries=_RETRIES)
     with progress_bar() as bar:
         yield from bar.track(_results(dataset), len(items), description="reading")
 
@@ -118,6 +90,7 @@ def piped(
         fn_constructor_args=[read],
         compute=ActorPoolStrategy(size=readers, max_tasks_in_flight_per_actor=1),
         num_cpus=0,  # the workers hold every core, and would wait for ever
+        **_ACTOR_RETRIES,
     )
     dataset = dataset.map(
         _Working,
@@ -127,6 +100,7 @@ def piped(
         ),
         num_cpus=pool.threads,
         num_gpus=pool.gpus,
+        **_ACTOR_RETRIES,
     )
     return _results(dataset)
 
@@ -155,6 +129,7 @@ def _configure() -> None:
     context.target_max_block_size = 1  # so that each shard goes its own way as soon as it is read
     context.autoscaling_config.actor_pool_util_upscaling_threshold = 1  # one task is a full load
     context.execution_no_progress_timeout_s = -1  # one large file may take hours to check
+    context.max_consecutive_actor_init_deaths = 5  # as when a node is lost while workers start
     context.issue_detectors_config.detectors = []  # they need the API server
     context.enable_progress_bars = context.print_on_execution_start = False
     for handler in logging.getLogger("ray.data").handlers:
@@ -168,8 +143,6 @@ class _Outcome:
 
     value: Any = None
     error: ExistError | None = None
-    warnings: Sequence[tuple[tuple[str, int], str]] = ()
-    """Each after the line of code that gave it."""
 
     @property
     def row(self) -> dict[str, bytes]:
@@ -211,26 +184,15 @@ def _dataset(items: Sequence[Any]) -> Any:
 def _call(function: Callable[[Any], Any], row: dict[str, bytes]) -> dict[str, bytes]:
     if (given := _Outcome.of(row)).error:
         return row
-    log.addHandler(heard := BufferingHandler(2**31))
     try:
-        value = function(given.value)
+        return _Outcome(function(given.value)).row
     except ExistError as error:
         return _Outcome(error=error).row
-    finally:
-        log.removeHandler(heard)
-    warnings = [((each.pathname, each.lineno), each.getMessage()) for each in heard.buffer]
-    return _Outcome(value, None, warnings).row
 
 
 def _results(dataset: Any) -> Iterator[Any]:
-    """A warning that every file or worker has is given once."""
-    warned = set()
     for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
         for outcome in map(_Outcome.of, batch.to_pylist()):
             if outcome.error:
                 raise outcome.error
-            for place, message in outcome.warnings:
-                if place not in warned:
-                    warned.add(place)
-                    log.warning(message)
             yield outcome.value

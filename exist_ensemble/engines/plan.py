@@ -1,54 +1,79 @@
-"""Read the input's files side by side, with the ids and columns that one process gives them."""
+"""Read the input's files side by side, with the ids and columns that one process gives them.
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+A file is read twice: once to check it and plan its shards, and once for their posts.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import islice
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_128, xxh3_128_digest
 
-from exist_ensemble.data.files.cells import Cells
+from exist_ensemble.answers.kept import Survey
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.files.records import OnDisk, Record, Table
+from exist_ensemble.data.files.records import Record, RowError, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.table import as_one, chosen, open_shard
-from exist_ensemble.data.posts import Post, in_languages, stream_posts
-from exist_ensemble.data.storage import StoredFile, checksum
-from exist_ensemble.errors import ExistError
-from exist_ensemble.submission.kept import KeptColumn, Kind, kinds_in, with_kinds
+from exist_ensemble.data.posts import Post, content_hash, stream_posts
+from exist_ensemble.data.storage import StoredFile
+from exist_ensemble.engines.output import OutputFolder
+from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.inference.loop import CHUNK_ROWS
 
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """Like `map`, on the workers."""
 
-Hashes = NDArray[np.uint64]
+FirstUse = tuple[Path, int]
+"""The file and the line."""
+
+# Among a billion ids, two share a hash of this length once in a hundred billion jobs.
+_ID_AND_LINE = np.dtype([("id", "S12"), ("line", "u4")])
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The rows of one shard."""
+
+    rows: int
+    content: str
+    """A hash of their posts."""
+    rows_before: int = 0
+    """What to add to their numbers, where those are the ids."""
+    repeats: Mapping[int, FirstUse] = field(default_factory=dict)
+    """By its place in the chunk, each row whose id is taken."""
+
+    @property
+    def digest(self) -> str:
+        return content_hash(self.content, self.rows_before, repr(self.repeats))
 
 
 @dataclass(frozen=True)
 class PlannedFile:
-    """All that a worker needs to know about the files before this one."""
-
     file: StoredFile
-    checksum: str
-    rows: int
-    rows_before: int = 0
-    """What to add to its rows' numbers, where those are the ids."""
-    first_uses: Sequence[Record] = ()
-    """The rows of earlier files whose ids it repeats."""
-    repeats_own_ids: bool = False
+    chunks: Sequence[Chunk]
 
 
 @dataclass(frozen=True)
-class _Survey:
-    planned: PlannedFile
+class Plan:
+    files: Sequence[PlannedFile]
     outline: Table
-    """With its first row alone."""
+    """With few of its rows."""
+    survey: Survey
+
+
+@dataclass
+class _Checked:
+    outline: Table
+    chunks: list[Chunk] = field(default_factory=list)
+    survey: Survey = field(default_factory=Survey)
     numbered_rows: int = 0
-    ids: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
+    ids: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, _ID_AND_LINE))
+    """For each row, if the file has ids. A faulty row's is empty."""
 
 
 @dataclass(frozen=True)
@@ -56,113 +81,116 @@ class Reader:
     """Its methods run on the workers, a file at a time."""
 
     reading: ReadOptions
-    languages: Sequence[str]
     keep_columns: bool
+    out: OutputFolder
 
-    def survey(self, file: StoredFile) -> _Survey:
+    def check(self, file: StoredFile) -> _Checked:
         """Reads every row, so that a fault is found before any is predicted."""
-        planned = PlannedFile(file, checksum(file), 0)
-        whole, table = self._opened(file)
-        first = [*islice(table.records, 1)] or [*islice(whole.records, 1)]
-        if "text" not in table.columns:  # it is empty, or will be refused
-            return _Survey(planned, replace(whole, records=first))
-        rows, last, has_ids, hashes = 0, "0", "id" in table.columns, bytearray()
-        for post in stream_posts(table):
-            rows, last = rows + 1, post.id
-            if has_ids and not post.fault:
-                hashes += np.uint64(_hashed(post.id)).tobytes()
-        ids = np.unique(every := np.frombuffer(hashes, np.uint64))
-        if len(ids) < len(every) and not table.keep_going:
-            table.count_rows()
-        if has_ids or not self.reading.where:
-            numbered = 0 if has_ids else int(last)
-        else:
-            numbered = sum(record.passed_over + 1 for record in whole.records)
-        planned = replace(planned, rows=rows, repeats_own_ids=len(ids) < len(every))
-        return _Survey(planned, replace(whole, records=first), numbered, ids)
+        with self.out.attempting(f"checking {file.path}"):
+            whole = open_shard(file, POST_COLUMNS, self.reading)
+            if "text" not in whole.columns:  # it is empty, or will be refused
+                return _Checked(replace(whole, records=[*islice(whole.records, 1)]))
+            return self._checked(whole)
 
-    def first_uses(self, asked: tuple[StoredFile, Hashes]) -> dict[str, Record]:
-        """The file's first row with each id that has one of these hashes."""
-        wanted, found = {*asked[1].tolist()}, dict[str, Record]()
-        for id_, record in self._opened(asked[0])[1].identified():
-            if not record.fault and id_ not in found and _hashed(id_) in wanted:
-                found[id_] = Record(record.path, record.line, Cells({"id": record.cells["id"]}))
-        return found
+    def chunks(self, planned: PlannedFile) -> Iterator[list[Post]]:
+        with self.out.attempting(f"reading {planned.file.path}"):
+            whole = open_shard(planned.file, POST_COLUMNS, self.reading)
+            found = (posts for posts, _ in self._in_chunks(whole))
+            for chunk in planned.chunks:
+                if _content(posts := next(found, [])) != chunk.content:
+                    raise ExistError(
+                        f"{planned.file.path} changed while it was read.",
+                        "Repeat the command when it is whole.",
+                    )
+                if before := chunk.rows_before:
+                    posts = [replace(post, id=str(int(post.id) + before)) for post in posts]
+                for place, first in chunk.repeats.items():
+                    post = posts[place]
+                    fault = f"{post.origin}: {_duplicate_id(post.id, planned.file.path, first)}"
+                    if not self.reading.keep_going:
+                        raise RowError(fault)
+                    posts[place] = replace(post, fault=fault)
+                yield posts
 
-    def kinds(self, file: StoredFile, is_all_text: bool) -> dict[str, set[Kind]]:
-        return kinds_in(replace(self._opened(file)[1], is_all_text=is_all_text))
+    def _checked(self, whole: Table) -> _Checked:
+        checked, has_ids, ids = _Checked(whole), "id" in whole.columns, []
+        examples: list[Record] = []  # the first row, and the first that is chosen
 
-    def posts(self, planned: PlannedFile) -> Iterator[Post]:
-        _check_unchanged(planned)
-        own = self._opened(planned.file)[1]
-        records = OnDisk(lambda: (r for each in (planned.first_uses, own.records) for r in each))
-        table = replace(own, records=records)
-        if planned.first_uses or planned.repeats_own_ids:
-            table.count_rows()  # which has the repeats marked
-        for post in islice(stream_posts(table), len(planned.first_uses), None):
-            id_ = str(int(post.id) + planned.rows_before) if planned.rows_before else post.id
-            yield replace(post, id=id_, given=post.given if self.keep_columns else {})
-        _check_unchanged(planned)
+        def counted() -> Iterator[Record]:
+            for record in whole.records:
+                checked.numbered_rows += 0 if has_ids else record.passed_over + 1
+                examples.extend([] if examples else [record])
+                yield record
 
-    def _opened(self, file: StoredFile) -> tuple[Table, Table]:
-        """With all its rows, and with those to answer."""
-        whole = open_shard(file, POST_COLUMNS, self.reading)
+        for posts, records in self._in_chunks(replace(whole, records=counted())):
+            examples.extend([] if checked.chunks else records[:1])
+            checked.chunks.append(Chunk(len(posts), _content(posts)))
+            for post in posts if self.keep_columns else ():
+                checked.survey.add(post)
+            if has_ids:
+                pairs = zip(map(_hashed, posts), (record.line for record in records), strict=True)
+                ids.append(np.fromiter(pairs, _ID_AND_LINE))
+        checked.ids = np.concatenate([checked.ids, *ids])
+        checked.outline = replace(whole, records=examples[-1:])
+        return checked
+
+    def _in_chunks(self, whole: Table) -> Iterator[tuple[list[Post], list[Record]]]:
         table = chosen(whole, self.reading) if self.reading.where else whole
-        return whole, in_languages(table, self.languages)
+        records, again = tee(table.records)
+        stream = stream_posts(replace(table, records=again))
+        while posts := [*islice(stream, CHUNK_ROWS)]:
+            posts = posts if self.keep_columns else [replace(post, given={}) for post in posts]
+            yield posts, [*islice(records, len(posts))]
 
 
-def plan(
-    name: Path, files: Sequence[StoredFile], reader: Reader, tasks: Collection[str], mapped: Map
-) -> tuple[list[PlannedFile], list[KeptColumn]]:
-    """The files that have rows to answer, and the columns to keep."""
-    surveys: list[_Survey] = [*mapped(reader.survey, files)]
-    table = as_one(name, [each.outline for each in surveys], POST_COLUMNS, reader.reading)
-    table.require("text")
-    repeated, planned, rows_before = _repeated_ids(surveys, reader, mapped), [], 0
-    for index, survey in enumerate(surveys):
-        if survey.planned.rows:
-            uses = repeated.get(index, ())
-            planned.append(replace(survey.planned, rows_before=rows_before, first_uses=uses))
-        rows_before += survey.numbered_rows
-    if not reader.keep_columns:
-        return planned, []
-    kinds = defaultdict[str, set[Kind]](set)
-    read = partial(reader.kinds, is_all_text=table.is_all_text)
-    for found in mapped(read, [each.file for each in planned]):
-        for header, own in found.items():
-            kinds[header] |= own
-    return planned, with_kinds(table, tasks, kinds)
+def plan(name: Path, files: Sequence[StoredFile], reader: Reader, mapped: Map) -> Plan:
+    every: list[_Checked] = [*mapped(reader.check, files)]
+    outline = as_one(name, [each.outline for each in every], POST_COLUMNS, reader.reading)
+    outline.require("text")
+    planned, survey, rows_before = [], Survey(), 0
+    for file, checked, repeats in zip(files, every, _repeats(every), strict=True):
+        chunks = [
+            replace(chunk, rows_before=rows_before, repeats=own)
+            for chunk, own in zip(checked.chunks, repeats, strict=True)
+        ]
+        planned.append(PlannedFile(file, chunks))
+        if any(repeats) and not reader.reading.keep_going:
+            deque(reader.chunks(planned[-1]), maxlen=0)  # which refuses, and can name the id
+        rows_before += checked.numbered_rows
+        survey.merge(checked.survey)
+    return Plan(planned, outline, survey)
 
 
-def _repeated_ids(surveys: list[_Survey], reader: Reader, mapped: Map) -> dict[int, list[Record]]:
-    """By a file's index, the rows of earlier files whose ids it repeats."""
-    every = np.concatenate([survey.ids for survey in surveys])
-    every.sort()
-    if not len(twice := np.unique(every[1:][every[1:] == every[:-1]])):
-        return {}
-    asked = {
-        index: (survey.planned.file, own)
-        for index, survey in enumerate(surveys)
-        if len(
-            own := survey.ids[twice.take(twice.searchsorted(survey.ids), mode="clip") == survey.ids]
-        )
-    }
-    first, repeated = dict[str, Record](), {}
-    for index, uses in zip(asked, mapped(reader.first_uses, [*asked.values()]), strict=True):
-        repeated[index] = [first[id_] for id_ in uses if id_ in first]
-        if not reader.reading.keep_going:  # refused in the words of one process
-            Table(Path(), ["id"], [*repeated[index], *uses.values()]).count_rows()
-        first |= {id_: record for id_, record in uses.items() if id_ not in first}
-    return repeated
+def _repeats(every: Sequence[_Checked]) -> Iterator[list[dict[int, FirstUse]]]:
+    """For each file and each of its chunks."""
+    ids = np.concatenate([checked.ids["id"] for checked in every])
+    ids.sort()
+    twice = np.setdiff1d(ids[1:][ids[1:] == ids[:-1]], [b""])
+    del ids
+    first = dict[bytes, FirstUse]()
+    for checked in every:
+        repeats, own = [dict[int, FirstUse]() for _ in checked.chunks], checked.ids["id"]
+        is_twice = twice.take(twice.searchsorted(own), mode="clip") == own if len(twice) else []
+        for row in np.flatnonzero(is_twice).tolist():
+            id_, line = checked.ids[row].item()
+            if id_ in first:
+                repeats[row // CHUNK_ROWS][row % CHUNK_ROWS] = first[id_]
+            first.setdefault(id_, (checked.outline.path, line))
+        yield repeats
 
 
-def _hashed(id_: str) -> int:
+def _duplicate_id(id_: str, here: Path, first: FirstUse) -> str:
+    elsewhere = f" of {first[0]}" * (first[0] != here)
+    fault = f"duplicate id {listed([id_])}, first used on line {first[1]}{elsewhere}."
+    return f"{fault} Give every row its own id, or number the rows with --column id=."
+
+
+def _hashed(post: Post) -> bytes:
     """Python's own hash differs from one process to the next."""
-    return xxh3_64_intdigest(id_.encode())
+    return b"" if post.fault else xxh3_128_digest(post.id.encode())[:12]
 
 
-def _check_unchanged(planned: PlannedFile) -> None:
-    if checksum(planned.file) != planned.checksum:
-        raise ExistError(
-            f"{planned.file.path} changed while it was read. Repeat the command when it is whole."
-        )
+def _content(posts: Sequence[Post]) -> str:
+    """Wherever they lie, unless a fault names the place."""
+    values = [(p.id, p.has_id, p.text, p.language, p.fault, [*p.given.items()]) for p in posts]
+    return xxh3_128(repr(values).encode()).hexdigest()

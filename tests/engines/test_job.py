@@ -13,9 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from exist_ensemble.engines import cluster, job
-from exist_ensemble.engines.cluster import Pool, connected, pool_on
-from exist_ensemble.engines.output import OutputFolder
+from exist_ensemble.data.storage import input_files
+from exist_ensemble.engines import cluster, job, plan
+from exist_ensemble.engines.cluster import connected
+from exist_ensemble.engines.output import ATTEMPTS, OutputFolder
+from exist_ensemble.engines.pool import Pool, pool_on
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import READY
 from exist_ensemble.run.manifest import read_manifest
@@ -55,9 +57,9 @@ def hooks(monkeypatch):
 
     monkeypatch.setattr(cluster, "connected", nullcontext)
     monkeypatch.setattr(cluster, "mapped", lambda f, items: [sent(f(sent(i))) for i in items])
-    monkeypatch.setattr(cluster, "pool", lambda shards, _: Pool(1, 1, 0, shards))
+    monkeypatch.setattr(job, "pool", lambda shards, *_: Pool(1, 1, 0, shards))
     monkeypatch.setattr(cluster, "piped", piped)
-    monkeypatch.setattr(job, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(plan, "CHUNK_ROWS", 2)
     return hooks
 
 
@@ -130,10 +132,11 @@ TYPED = {
         (REPEATED, ["--keep-going"], "4 of 9 rows have no answer"),
         (REPEATED, ["--column", "id="], ""),
         ({"a.csv": with_ids(1, 2, 3, 1)}, ["--keep-going"], "1 of 4 rows"),
-        (FAULTY, ["--keep-going", "--keep-columns"], "5 of 7 rows"),
+        (FAULTY, ["--keep-going", "--keep-columns"], "6 of 7 rows"),
         (TYPED, ["--keep-columns"], ""),
+        (TYPED, ["--task", "task2"], ""),
         (TYPED | {"c.jsonl": lines({"text": "", "n": 2})}, ["--keep-columns"], ""),
-        ({"a.csv": with_ids(1), "b.csv": f"id,text\n2,{FRENCH}\n"}, [], "1 of 2 posts seem"),
+        ({"a.csv": with_ids(1), "b.csv": f"id,text\n2,{FRENCH}\n"}, [], "another language: 1"),
         ({"a.csv": f"7;{TEXTS[0]}\n8;ok\n"}, ["--no-header", "--column", "text=2"], ""),
     ],
 )
@@ -158,6 +161,7 @@ def test_the_answers_and_warnings_are_those_of_one_process(
         (NUMBERED, ["--where", "split=train"], "No row of"),
         ({"a.csv": with_ids(1), "b.csv.gz": "plain"}, ["--keep-going"], "is not a .gz file"),
         ({"a.csv": with_ids(1)}, ["--threshold", "2"], "Expected a threshold"),
+        ({"a.csv": with_ids(1)}, ["--task", "task9"], "has no task"),
         ({"notes.pdf": ""}, [], "has no files to read"),
     ],
 )
@@ -181,11 +185,6 @@ def test_the_workers_use_the_first_pass(as_one_process, command, counted, posts,
     assert pq.read_table(tmp_path / "out") != whole
 
 
-def test_truncated_texts_are_counted_over_all_the_shards(on_ray, posts):
-    folder = posts({f"{n}.csv": f"text\n{f'the {n} walk ' * 900}\n" for n in range(2)})
-    assert "2 texts were truncated" in on_ray(folder, run=READY)[2]
-
-
 @pytest.mark.parametrize("pattern", ["", "/", "/**/[a-c]*", "/a%20b.csv"])
 def test_uris_go_through_pyarrow(as_one_process, on_ray, posts, tmp_path, pattern):
     folder = posts({"a b.csv": with_ids(1, 2, 3), ".a.csv": "x", "_SUCCESS": ""})
@@ -203,9 +202,9 @@ def test_only_the_shards_whose_rows_changed_are_redone(as_one_process, posts, ho
     folder, done = posts({"b.csv": with_ids(1, 2, 3), "c.csv": with_ids(4)}), []
     hooks.append(lambda shard: done.extend(post.id for post in shard.posts))
 
-    def redone():
+    def redone(*flags):
         done.clear()
-        assert as_one_process(folder)[0] == 0
+        assert as_one_process(folder, *flags)[0] == 0
         return sorted(done)
 
     assert redone() == ["1", "2", "3", "4"]
@@ -214,8 +213,33 @@ def test_only_the_shards_whose_rows_changed_are_redone(as_one_process, posts, ho
     assert redone() == ["3"]
     posts({"a.csv": with_ids(9), "c.csv": with_ids(5)})
     assert redone() == ["5", "9"]
-    (folder / "b.csv").unlink()
+    posts({"b.csv": with_ids(1, 2, 3, 6, 7)})
+    assert redone() == ["3", "6", "7"]
+    (folder / "c.csv").rename(folder / "d.csv")
     assert redone() == []
+    (folder / "b.csv").unlink()
+    assert redone("--overwrite") == []
+
+
+@pytest.mark.parametrize("other", ["other/a.csv", "posts/b.csv"])
+def test_the_answers_to_another_input_go_only_with_overwrite(on_ray, posts, saved, tmp_path, other):
+    saved(with_ids(7), "other/a.csv")
+    on_ray(posts({"a.csv": with_ids(1, 2, 3), "b.csv": with_ids(4)}))
+    before = {file: file.read_bytes() for file in (tmp_path / "out").iterdir()}
+    status, _, said = on_ray(tmp_path / other)
+    assert status == 2
+    assert "another input" in said
+    assert "add --overwrite" in said
+    assert {file: file.read_bytes() for file in (tmp_path / "out").iterdir()} == before
+    assert on_ray(tmp_path / other, "--overwrite")[0] == 0
+    assert pq.read_table(tmp_path / "out").num_rows == 1
+
+
+def test_shards_of_an_earlier_release_go_only_with_overwrite(on_ray, posts, saved):
+    old = saved("answers", f"out/part-00000000-{'0' * 20}.parquet")
+    assert "add --overwrite" in on_ray(folder := posts({"a.csv": with_ids(1)}))[2]
+    assert on_ray(folder, "--overwrite")[0] == 0
+    assert not old.exists()
 
 
 @pytest.mark.parametrize(
@@ -253,24 +277,29 @@ def test_a_mistaken_command_that_is_stopped_loses_nothing(on_ray, posts, hooks, 
     assert on_ray(folder, "--labels-only")[0] == 130
     assert pq.read_table(out)["id"].to_pylist() == ["1", "2"]
     assert "only some of its answers" in command("estimate", out)[2]
+    for uri in (out.as_uri(), f"{out.as_uri()}/*.parquet"):
+        with pytest.raises(ExistError, match="only some of its answers"):
+            input_files(uri)
     assert on_ray(folder)[0] == 0
     assert {file: file.stat().st_ino for file in shards(out)} == first
     assert len([*out.rglob("*")]) == 3
 
 
 def test_an_input_that_changes_during_the_job_is_noticed(on_ray, as_one_process, posts, hooks):
-    folder = posts({"a.csv": with_ids(1, 2, 3)})
-    hooks.append(lambda _: posts({"a.csv": with_ids(1, 2, 3, 4)}))
+    folder = posts({"a.csv": with_ids(1, 2), "b.csv": with_ids(4)})
+    hooks.append(lambda _: posts({"a.csv": with_ids(1, 3)}))
     assert "changed while it was read" in on_ray(folder)[2]
     hooks.clear()
     assert as_one_process(folder)[0] == 0
 
 
+@pytest.mark.parametrize("scheme", ["", "file://"])
 @pytest.mark.parametrize("pattern", ["", "/**/*"])
-def test_an_output_inside_the_input_is_not_read(on_ray, posts, pattern):
+def test_an_output_inside_the_input_is_not_read(on_ray, posts, scheme, pattern):
     folder = posts({"a.csv": with_ids(1, 2, 3)})
-    assert on_ray(f"{folder}{pattern}", out=folder / "answers")[0] == 0
-    assert "gave for 3 rows" in on_ray(f"{folder}{pattern}", out=folder / "answers")[2]
+    assert on_ray(source := f"{scheme}{folder}{pattern}", out=folder / "answers")[0] == 0
+    (folder / "answers/_SUCCESS").rename(folder / "answers/_UNFINISHED")
+    assert "gave for 3 rows" in on_ray(source, out=folder / "answers")[2]
     assert pq.read_table(folder / "answers").num_rows == 3
 
 
@@ -290,20 +319,33 @@ def test_a_worker_that_sees_other_files_says_so(on_ray, posts, hooks, words_run,
     folder, run = posts({"a.csv": with_ids(1)}), shutil.copytree(words_run, tmp_path / "run")
     hooks[:] = [lambda _: shutil.rmtree(tmp_path / "out")]
     assert f"does not find {tmp_path / 'out'}" in on_ray(folder)[2]
-    hooks[:] = [lambda _: next(run.glob("task1*/*/*/validation.json")).write_text("{}")]
+    hooks[:] = [lambda _: shutil.copy(READY / "run.json", run)]
     assert "finds another model" in on_ray(folder, run=run)[2]
+    shutil.copy(words_run / "run.json", run)
     hooks[:] = [lambda _: shutil.rmtree(run)]
     assert f"does not find {run}" in on_ray(folder, run=run)[2]
 
 
-def test_a_shard_that_kills_every_worker_stops_the_job(on_ray, posts, hooks, tmp_path):
-    def die_five_times(shard):
-        for _ in range(5):
-            with pytest.raises(MemoryError), OutputFolder(str(tmp_path / "out")).adding(shard.name):
-                raise MemoryError
+@pytest.mark.parametrize(
+    ("action", "said"),
+    [("checking", "posts/a.csv,"), ("reading", "posts/a.csv,"), ("answering", "a.csv, line 2,")],
+)
+def test_a_file_that_kills_every_worker_is_named(on_ray, posts, monkeypatch, action, said):
+    usual, dead = OutputFolder.attempting, []
 
-    hooks.append(die_five_times)
-    assert "5 workers died" in on_ray(posts({"a.csv": with_ids(1)}))[2]
+    def after_deaths(folder, what):
+        for _ in range(ATTEMPTS if what.startswith(action) else 0):
+            dead.append(attempt := usual(folder, what))
+            attempt.__enter__()
+        return usual(folder, what)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(OutputFolder, "attempting", after_deaths)
+        status, _, message = on_ray(folder := posts({"a.csv": with_ids(1)}))
+    assert status == 2
+    assert f"5 workers died while {action}" in message
+    assert said in message
+    assert on_ray(folder)[0] == 0
 
 
 def test_sample_and_estimate_read_the_folder(as_one_process, command, test_file, tmp_path):
