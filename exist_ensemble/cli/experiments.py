@@ -31,6 +31,7 @@ from exist_ensemble.cli.options import (
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.markup import Cells
 
 if TYPE_CHECKING:
     from exist_ensemble.experiments.job import Job
@@ -191,17 +192,18 @@ def compare(
     if as_json:
         print(json.dumps({name: asdict(own) for name, own in compared.items()}, indent=2))
         return
-    for name, own in compared.items():
-        print(tables.caption(name, own))
-        _print_unfolded(tables.cells(own))
+    for table in tables.tables_of(compared):
+        _print_unfolded(*table)
 
 
-def _print_unfolded(rows: list[dict[str, str]]) -> None:
+def _print_unfolded(caption: str, cells: Cells, left: int) -> None:
     """At its own width, since an interval or a name is hard to read over several lines."""
-    columns = (Column(name, justify="left" if name == "run" else "right") for name in rows[0])
+    header, *rows = cells
+    columns = (Column(h, justify="left" if n < left else "right") for n, h in enumerate(header))
     table = Table(*columns, box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1))
     for row in rows:
-        table.add_row(*row.values())
+        table.add_row(*row)
+    print(caption)
     Console(markup=False, emoji=False, width=10_000).print(table)
 
 

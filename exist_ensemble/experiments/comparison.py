@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import is_answer_files
+from exist_ensemble.data.answer_files import edition_of, is_answer_files
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import posts_of
 from exist_ensemble.errors import ExistError, accessing, expected, listed
@@ -23,9 +23,11 @@ from exist_ensemble.run.manifest import MANIFEST_FILE, Manifest
 from exist_ensemble.run.member_files import PROBABILITIES_FILE
 from exist_ensemble.run.timing import training_seconds
 from exist_ensemble.scoring.aligned import AlignedLabels
+from exist_ensemble.scoring.bootstrap import Interval
 from exist_ensemble.scoring.pairing import pair_up, task_tables
-from exist_ensemble.scoring.ranking import Interval, direction, rank, ranking_metric
-from exist_ensemble.tasks import group_of
+from exist_ensemble.scoring.ranking import direction, rank, ranking_metric
+from exist_ensemble.scoring.references import Scores, majority_baseline, published
+from exist_ensemble.tasks import TWEETS, group_of
 
 _Answers = dict[str, list[AlignedLabels]]
 """By task, each run's."""
@@ -61,6 +63,8 @@ class Comparison:
     """The best first."""
     pairs: Sequence[Pair]
     """The best run's first, in the order of `runs`."""
+    baseline: Scores
+    published: Scores
 
 
 def compare(
@@ -77,9 +81,13 @@ def compare(
     if len(names) < 2:
         raise ExistError("Name two runs or more to compare. To score one, use evaluate or report.")
     paths = [READY if name == "ready" else run_folder(name) for name in names]
+    medium = edition_of(golds[0])[1] if golds else ""
     if all(saved := [*map(_is_predictions, paths)]):
         answers, costs = _of_predictions(paths, golds, reading, tasks), [(None, None)] * len(paths)
-        return {t: _ranked(names, own, metric, "gold", costs) for t, own in answers.items()}
+        return {
+            task: _ranked(names, own, metric, "gold", costs, medium or TWEETS)
+            for task, own in answers.items()
+        }
     runs = [(path, usable_manifest(path)) for path in paths if not _is_predictions(path)]
     if any(saved):
         raise ExistError(
@@ -89,7 +97,8 @@ def compare(
     shared = _shared([{t.name: t.labels for t in m.trained} for _, m in runs], tasks)
     answers = _on_gold(runs, shared, golds, reading) if golds else _on_held_out(runs, shared)
     on, spent = "gold" if golds else "held-out", [_costs(*run) for run in runs]
-    return {task: _ranked(names, own, metric, on, spent) for task, own in answers.items()}
+    medium = medium or runs[0][1].groups[group_of(shared[0])].recipe.medium
+    return {task: _ranked(names, own, metric, on, spent, medium) for task, own in answers.items()}
 
 
 def _is_predictions(path: Path) -> bool:
@@ -205,6 +214,7 @@ def _ranked(
     asked: str | None,
     on: str,
     costs: Sequence[tuple[float | None, int | None]],
+    medium: str,
 ) -> Comparison:
     scores = [each.scores(np.arange(len(each))) for each in answers]
     known = [metric for metric in scores[0] if all(metric in own for own in scores)]
@@ -217,4 +227,5 @@ def _ranked(
     pairs = [
         Pair(names[d.first], names[d.second], d.gap, d.p, d.p_holm) for d in ranking.differences
     ]
-    return Comparison(metric, on, len(answers[0]), entries, pairs)
+    beside = majority_baseline(answers[0]), published(answers[0].task, medium)
+    return Comparison(metric, on, len(answers[0]), entries, pairs, *beside)

@@ -1,7 +1,6 @@
-"""A comparison as cells, and as Markdown or LaTeX."""
+"""A comparison as tables, for a terminal or a paper."""
 
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 
@@ -9,73 +8,58 @@ from rich.filesize import decimal
 
 from exist_ensemble.experiments.comparison import Comparison
 from exist_ensemble.files import Output
-from exist_ensemble.markup import as_markdown_text
-from exist_ensemble.scoring.ranking import Interval
-
-_Rows = Sequence[Sequence[str]]
-
-_BESIDE = ("accuracy", "macro_f1", "icm", "icm_soft")
-_IN_LATEX = {each: f"\\{each}" for each in "{}$&#_%"} | {
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
-    "'": r"\textquotesingle{}",
-}
+from exist_ensemble.markup import TABLE_FORMATS, Cells
+from exist_ensemble.scoring.bootstrap import Interval
+from exist_ensemble.scoring.metrics import METRIC_NAMES
+from exist_ensemble.scoring.references import results_table
 
 
-def cells(comparison: Comparison) -> list[dict[str, str]]:
-    """A row for each run. A name's control characters are spelled out."""
-    rows = []
-    for entry, pair in zip(comparison.runs, [None, *comparison.pairs], strict=False):
-        seconds, size = entry.training_seconds, entry.size_bytes
-        rows.append(
-            {
-                "rank": str(entry.rank),
-                "run": entry.run if entry.run.isprintable() else ascii(entry.run),
-                comparison.metric: _interval(entry.score),
-                "gap to first": _interval(pair.difference) if pair else "",
-                "p (Holm)": _p(pair.p_holm) if pair else "",
-                "training": "n/a" if seconds is None else str(timedelta(seconds=round(seconds))),
-                "size": "n/a" if size is None else decimal(size),
-            }
+def tables_of(comparisons: Mapping[str, Comparison]) -> Iterator[tuple[str, Cells, int]]:
+    """Two for each task, with their captions and how many of their columns hold names."""
+    for task, own in comparisons.items():
+        count, where = len(own.pairs), f"on {own.rows:,} {own.on} rows"
+        caption = (
+            f"{task} by {METRIC_NAMES[own.metric]} {where}, with 95% bootstrap intervals. Gaps are "
+            f"paired, and p is corrected for {count} comparison{'s' * (count > 1)}."
         )
-    return rows
-
-
-def caption(task: str, comparison: Comparison) -> str:
-    count = len(comparison.pairs)
-    return (
-        f"{task} by {comparison.metric} on {comparison.rows:,} {comparison.on} rows, with 95% "
-        f"bootstrap intervals. Gaps are paired, and p is corrected for {count} "
-        f"comparison{'s' * (count > 1)}."
-    )
+        yield caption, [*_ranking(own)], 2
+        ours = {_name(entry.run): entry.scores for entry in own.runs}
+        note, cells = results_table(ours, own.baseline, own.published)
+        yield f"{task} {where}. {note}", cells, 1
 
 
 def checked_output(path: Path, overwrite: bool, inputs: Sequence[Path]) -> Output:
     output = Output(path, "comparison", overwrite, inputs)
-    output.check_suffix(_FORMATS)
+    output.check_suffix(TABLE_FORMATS)
     output.check()
     return output
 
 
 def write_tables(output: Output, comparisons: Mapping[str, Comparison]) -> None:
-    as_table = _FORMATS[output.path.suffix.lower()]
-    tables = []
-    for task, comparison in comparisons.items():
-        rows = cells(comparison)
-        for row, entry in zip(rows, comparison.runs, strict=True):
-            others = {m: f"{v:.3f}" for m, v in entry.scores.items() if m in _BESIDE}
-            row.update(others | row)
-        header = list(dict.fromkeys(name for row in rows for name in row))
-        body = [[row.get(name, "n/a") for name in header] for row in rows]
-        tables.append(as_table(caption(task, comparison), [header, *body]))
+    as_table = TABLE_FORMATS[output.path.suffix.lower()]
     with output.written() as draft:
-        draft.write_text("\n".join(tables), encoding="utf-8")
+        text = "\n".join(as_table(*table) for table in tables_of(comparisons))
+        draft.write_text(text, encoding="utf-8")
+
+
+def _ranking(comparison: Comparison) -> Iterator[list[str]]:
+    metric = METRIC_NAMES[comparison.metric]
+    yield ["Rank", "Run", metric, "Gap to first", "p (Holm)", "Training", "Size"]
+    for entry, pair in zip(comparison.runs, [None, *comparison.pairs], strict=False):
+        seconds, size = entry.training_seconds, entry.size_bytes
+        yield [
+            str(entry.rank),
+            _name(entry.run),
+            _interval(entry.score),
+            _interval(pair.difference) if pair else "",
+            _p(pair.p_holm) if pair else "",
+            "n/a" if seconds is None else str(timedelta(seconds=round(seconds))),
+            "n/a" if size is None else decimal(size),
+        ]
+
+
+def _name(run: str) -> str:
+    return run if run.isprintable() else ascii(run)
 
 
 def _interval(each: Interval) -> str:
@@ -84,26 +68,3 @@ def _interval(each: Interval) -> str:
 
 def _p(value: float) -> str:
     return "<0.001" if value < 0.001 else f"{value:.3f}"
-
-
-def _markdown(title: str, rows: _Rows) -> str:
-    lines = [f"| {' | '.join(map(as_markdown_text, row))} |" for row in rows]
-    lines.insert(1, "|--:|---|" + "--:|" * (len(rows[0]) - 2))
-    return "\n".join([as_markdown_text(title), "", *lines, ""])
-
-
-def _latex(title: str, rows: _Rows) -> str:
-    """It needs no package."""
-    header, *body = (" & ".join(map(_as_latex_text, row)) + r" \\" for row in rows)
-    columns = "rl" + "r" * (len(rows[0]) - 2)
-    lines = [r"\begin{table*}", r"\centering\small", rf"\begin{{tabular}}{{{columns}}}", r"\hline"]
-    lines += [header, r"\hline", *body, r"\hline", r"\end{tabular}"]
-    return "\n".join([*lines, rf"\caption{{{_as_latex_text(title)}}}", r"\end{table*}", ""])
-
-
-def _as_latex_text(text: str) -> str:
-    """Two hyphens or commas would join into another character."""
-    return re.sub(r"([-,])(?=\1)", r"\1{}", text.translate(str.maketrans(_IN_LATEX)))
-
-
-_FORMATS: dict[str, Callable[[str, _Rows], str]] = {".md": _markdown, ".tex": _latex}

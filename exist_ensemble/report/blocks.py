@@ -5,19 +5,6 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-METRIC_NAMES = {
-    "accuracy": "Accuracy",
-    "macro_f1": "Macro-F1",
-    "macro_f1_under_parent": "Macro-F1 where it applies",
-    "instance_f1": "Instance F1",
-    "micro_f1": "Micro-F1",
-    "jaccard": "Jaccard",
-    "subset_accuracy": "Subset accuracy",
-    "icm": "ICM",
-    "icm_soft": "ICM-Soft",
-    "cross_entropy": "Cross-entropy",
-}
-
 
 @dataclass(frozen=True)
 class Grid:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from exist_ensemble.markup import DASH
 from exist_ensemble.report import figures
 from exist_ensemble.report.blocks import Block, Chart, Grid
 from exist_ensemble.report.data import ReportData
@@ -38,7 +39,7 @@ def confidence(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
         )
     if task.multi_label:
         columns, what = slice(task.first_class, None), "all labels together"
-    elif len(task.labels) == 2:
+    elif len(task.labels) == 2 and gold[:, 1].any():
         columns, what = slice(1, 2), task.labels[1]
     else:
         return
@@ -61,7 +62,8 @@ def confidence(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
                 [
                     f"{_THRESHOLDS[n]:.1f}",
                     f"{flagged[n]:.0%}",
-                    *(f"{at[n][key]:.3f}" for key in names),
+                    f"{at[n]['precision']:.3f}" if flagged[n] else DASH,
+                    *(f"{at[n][key]:.3f}" for key in ("recall", "f1")),
                 ]
                 for n in range(9, 90, 10)
             ],

@@ -23,7 +23,8 @@ def confusions(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     yield Chart(
         "confusion",
-        "Posts by gold label and answer, shaded by their share of the row.",
+        f"The {len(rows):,} posts with a hard label, by that label and their answer, shaded by "
+        "their share of the row.",
         figures.heatmap(counts, shares, task.labels, "Answer", "Gold"),
     )
     if not task.parent:
@@ -45,7 +46,8 @@ def confusions(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
 def _label_sets(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
     task = aligned.task
     gold = aligned.gold.hard[:, task.first_class :].astype(int)
-    shares = (gold.T @ gold) / np.maximum(gold.sum(axis=0)[:, None], 1)
+    totals = gold.sum(axis=0)[:, None]
+    shares = (gold.T @ gold) / np.where(totals, totals, np.nan)
     np.fill_diagonal(shares, np.nan)
     yield Chart(
         "co-occurrence",
@@ -53,7 +55,7 @@ def _label_sets(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
         figures.heatmap(100 * shares, shares, task.classes),
     )
     classes = sorted(aligned.by_class(data.rows).items(), key=lambda item: -item[1]["rows"])
-    labels, own = zip(*classes, strict=True)
+    labels, own = zip(*(item for item in classes if item[1]["rows"]), strict=True)
     yield Chart(
         "f1-by-frequency",
         "F1 by label, from the most frequent down, with each label's number of posts.",

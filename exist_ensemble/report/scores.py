@@ -5,11 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from exist_ensemble.report.blocks import METRIC_NAMES, Block, Grid, with_interval
+from exist_ensemble.data.answer_files import edition_of
+from exist_ensemble.markup import DASH
+from exist_ensemble.report.blocks import Block, Grid, with_interval
 from exist_ensemble.report.data import ReportData
 from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.bootstrap import Rows, intervals
-from exist_ensemble.tasks import TASKS
+from exist_ensemble.scoring.metrics import METRIC_NAMES
+from exist_ensemble.scoring.references import majority_baseline, published, results_table
+from exist_ensemble.tasks import group_of
 
 _LENGTHS = {
     "1 to 10 words": 10,
@@ -18,57 +22,54 @@ _LENGTHS = {
     "Over 40 words": np.inf,
 }
 _LABEL_COUNTS = ("No labels", "1 label", "2 labels", "3 labels", "4 or more labels")
-_TEST_IDS_2021 = {f"{number:06}" for number in range(6978, 11346)}
-_PUBLISHED_2021 = {
-    "task1": ("accuracy", {"AI-UPV, the winner": 0.780, "Davies et al.": 0.767}),
-    "task2": ("macro_f1", {"AI-UPV, the winner": 0.579, "Davies et al.": 0.535}),
-}
+_UNLABELLED = "No hard label"
 
 
 def scores(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
     task = aligned.task
-    groups = {name: rows for name, rows in _groups(data, aligned) if len(aligned.labelled(rows))}
+    medium = edition_of(data.gold)[1] or data.manifest.groups[group_of(task.name)].recipe.medium
+    note, (header, *rows) = results_table(
+        {"This run": aligned.scores(data.rows)}, majority_baseline(aligned), published(task, medium)
+    )
+    yield Grid("results", f"{task.name} on {len(aligned):,} posts. {note}", header, rows)
+    yield _by_group(data, aligned)
+    yield _by_class(data, aligned)
+
+
+def _by_group(data: ReportData, aligned: AlignedLabels) -> Grid:
+    groups = {name: rows for name, rows in _groups(data, aligned) if len(rows)}
     figures = {name: intervals(aligned.scores, rows) for name, rows in groups.items()}
     for name in figures.keys() & _LABEL_COUNTS:  # ICM weighs labels by their rarity in the group
         figures[name] = {m: figure for m, figure in figures[name].items() if "icm" not in m}
-    metrics = [metric for metric in METRIC_NAMES if metric in figures["All"]]
+    metrics = [m for m in METRIC_NAMES if m in figures["All"] and not m.endswith("_norm")]
+    lacks_labels, rows = len(aligned.labelled(data.rows)) < len(aligned), []
+    for name, own in figures.items():
+        labelled = len(aligned.labelled(groups[name]))
+        counts = [labelled, *[len(groups[name]) - labelled] * lacks_labels]
+        cells = (with_interval(own[metric]) if metric in own else DASH for metric in metrics)
+        rows.append([name, *(f"{count:,}" for count in counts), *cells])
+    counted = ["With a hard label", _UNLABELLED] if lacks_labels else ["Number"]
+    header = ["Posts", *counted, *(METRIC_NAMES[metric] for metric in metrics)]
+    return Grid("scores", "Scores, overall and for groups of posts.", header, rows)
+
+
+def _by_class(data: ReportData, aligned: AlignedLabels) -> Grid:
+    f1 = intervals(partial(_f1_by_class, aligned), data.rows)
+    labelled = aligned.labelled(data.rows)
+    is_given = aligned.predicted.hard[labelled].any(axis=0)
     rows = [
         [
-            name,
-            f"{len(groups[name]):,}",
-            *(with_interval(own[m]) if m in own else "" for m in metrics),
+            label,
+            f"{own['rows']:,}",
+            f"{own['precision']:.3f}" if given else DASH,
+            *([f"{own['recall']:.3f}", with_interval(f1[label])] if own["rows"] else [DASH] * 2),
         ]
-        for name, own in figures.items()
+        for (label, own), given in zip(aligned.by_class(data.rows).items(), is_given, strict=True)
     ]
-    if task in TASKS.values() and {post.id for post in data.posts} == _TEST_IDS_2021:
-        ranked_by, systems = _PUBLISHED_2021[task.name]
-        rows[1:1] = [
-            [
-                f"{name}, as published",
-                rows[0][1],
-                *(f"{value:.3f}" * (m == ranked_by) for m in metrics),
-            ]
-            for name, value in systems.items()
-        ]
-    header = ["Posts", "Number", *(METRIC_NAMES[metric] for metric in metrics)]
-    yield Grid("scores", "Scores, overall and for groups of posts.", header, rows)
-
-    f1 = intervals(partial(_f1_by_class, aligned), data.rows)
-    yield Grid(
-        "classes",
-        "Scores by class.",
-        ["Class", "Posts", "Precision", "Recall", "F1"],
-        [
-            [
-                label,
-                f"{own['rows']:,}",
-                f"{own['precision']:.3f}",
-                f"{own['recall']:.3f}",
-                with_interval(f1[label]),
-            ]
-            for label, own in aligned.by_class(data.rows).items()
-        ],
-    )
+    if others := len(aligned) - len(labelled):
+        rows.append([_UNLABELLED, f"{others:,}", *[DASH] * 3])
+    caption = "Scores by class." + " A post may be in several." * aligned.task.multi_label
+    return Grid("classes", caption, ["Class", "Posts", "Precision", "Recall", "F1"], rows)
 
 
 def _groups(data: ReportData, aligned: AlignedLabels) -> Iterator[tuple[str, Rows]]:
@@ -86,4 +87,4 @@ def _groups(data: ReportData, aligned: AlignedLabels) -> Iterator[tuple[str, Row
 
 
 def _f1_by_class(aligned: AlignedLabels, rows: Rows) -> dict[str, float]:
-    return {label: own["f1"] for label, own in aligned.by_class(rows).items()}
+    return {label: own["f1"] for label, own in aligned.by_class(rows).items() if own["rows"]}

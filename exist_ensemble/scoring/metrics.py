@@ -13,6 +13,20 @@ LabelSets = NDArray[np.bool_]
 """Posts x labels."""
 
 LABEL_SET_METRICS = ("instance_f1", "macro_f1", "micro_f1", "jaccard", "subset_accuracy")
+METRIC_NAMES = {
+    "accuracy": "Accuracy",
+    "macro_f1": "Macro-F1",
+    "macro_f1_under_parent": "Macro-F1 where it applies",
+    "instance_f1": "Instance F1",
+    "micro_f1": "Micro-F1",
+    "jaccard": "Jaccard",
+    "subset_accuracy": "Subset accuracy",
+    "icm": "ICM",
+    "icm_norm": "ICM Norm",
+    "icm_soft": "ICM-Soft",
+    "icm_soft_norm": "ICM-Soft Norm",
+    "cross_entropy": "Cross-entropy",
+}
 _CONFIDENCE_BINS = 15  # of equal width, the usual number
 
 

@@ -7,18 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from exist_ensemble.errors import ExistError, expected
-from exist_ensemble.scoring import bootstrap
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
+from exist_ensemble.scoring.bootstrap import Interval, resampled
 from exist_ensemble.scoring.icm import Floats
-
-
-@dataclass(frozen=True)
-class Interval:
-    """A value, and the middle 95% of its values on bootstrap resamples."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -59,8 +50,7 @@ def direction(metric: str) -> int:
 def rank(systems: Sequence[AlignedLabels], metric: str) -> Ranking:
     """All meet the same resamples, so that the differences are paired."""
     systems, rows = [_for_metric(each, metric) for each in systems], np.arange(len(systems[0]))
-    random = np.random.default_rng(0)
-    samples = (random.choice(rows, len(rows)) for _ in range(bootstrap.RESAMPLES))
+    samples = resampled(rows)
     values = np.array([each.scores(rows)[metric] for each in systems])
     drawn = np.array([[s.scores(own).get(metric, np.nan) for s in systems] for own in samples])
     drawn = drawn[~np.isnan(drawn).any(axis=1)]
@@ -70,9 +60,9 @@ def rank(systems: Sequence[AlignedLabels], metric: str) -> Ranking:
     p = [_p_value(*gap, systems[a], systems[b]) for gap, (a, b) in zip(gaps, pairs, strict=True)]
     return Ranking(
         order,
-        [_interval(*each) for each in zip(values, drawn.T, strict=True)],
+        [Interval.of(*each) for each in zip(values, drawn.T, strict=True)],
         [
-            Difference(*pair, _interval(*gap), *both)
+            Difference(*pair, Interval.of(*gap), *both)
             for pair, gap, *both in zip(pairs, gaps, p, holm(p), strict=True)
         ],
     )
@@ -89,10 +79,6 @@ def _for_metric(system: AlignedLabels, metric: str) -> AlignedLabels:
     """Without its soft labels if the metric ignores them."""
     hard = replace(system, predicted=Labels(system.predicted.hard, 0 * system.predicted.soft))
     return hard if metric in hard.scores(np.arange(len(hard))) else system
-
-
-def _interval(value: float, drawn: Floats) -> Interval:
-    return Interval(float(value), *np.quantile(drawn, [0.025, 0.975]).tolist())
 
 
 def _p_value(gap: float, drawn: Floats, first: AlignedLabels, second: AlignedLabels) -> float:

@@ -80,6 +80,9 @@ def test_the_later_editions_are_ranked_by_icm(as_json, later_run, tweets):
     for gold in ([], ["--gold", tweets]):
         for task in as_json("compare", later_run, later_run, *gold).values():
             assert task["metric"] == "icm"
+            [baseline], [best] = task["baseline"].values(), task["published"]
+            assert baseline["icm_norm"] < task["runs"][0]["scores"]["icm_norm"]
+            assert "another set" in best
             assert task["runs"][0]["scores"]["icm_soft_norm"] > 0.3
 
 
@@ -127,6 +130,8 @@ def test_names_stay_text(command, trained):
     assert r"| a\|\*b\* \<i\>\[c\](d) | 0." in Path("t.md").read_text()
     latex = r"& lr\_5\% \& \{x\}\textbackslash{}input\textasciicircum{}\textasciitilde{}\$\#-{}- &"
     assert latex in Path("t.TEX").read_text()
+    assert "| System | Accuracy | Macro-F1 |" in Path("t.md").read_text()
+    assert "Majority class (" in out
 
 
 @pytest.mark.parametrize(

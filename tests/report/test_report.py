@@ -9,11 +9,10 @@ from exist_ensemble import ExistError, evaluate
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.markup import DASH, latex_table, markdown_table
 from exist_ensemble.report import behaviour
 from exist_ensemble.report.annotators import annotators
-from exist_ensemble.report.assets import latex, markdown
-from exist_ensemble.report.blocks import Grid
-from exist_ensemble.report.mistakes import over_represented
+from exist_ensemble.report.mistakes import mistakes, over_represented
 from exist_ensemble.report.page import write_report
 from exist_ensemble.report.scores import scores as scores_section
 from exist_ensemble.run.manifest import read_manifest
@@ -94,17 +93,43 @@ def test_a_post_that_the_hard_gold_drops_has_no_number_of_labels(later_run, tmp_
         harmless[0][f"labels_task{task}"][:3] = [answer] * 3
     gold = write_json(tmp_path / "EXIST2024.json", tweets)
     page, _ = write_report(later_run, [gold], tmp_path / "report.html", ReadOptions())
-    posts, *_, icm, icm_soft = table(page, "task3-scores")["No labels"]
-    assert (posts, icm, icm_soft) == (str(len(harmless) - 1), "", "")
-
-
-def test_the_2021_test_set_brings_the_published_scores(run, gold, tmp_path, monkeypatch):
-    monkeypatch.setattr(
-        "exist_ensemble.report.scores._TEST_IDS_2021", {f"{n:06}" for n in range(1, 101)}
+    groups = table(page, "task3-scores")
+    posts, *_, icm, icm_soft = groups["No labels"]
+    assert (posts, icm, icm_soft) == (str(len(harmless) - 1), DASH, DASH)
+    assert groups["All"][:2] == ["39", "1"]
+    for kind in ("Language", "words", "label"):
+        assert sum(int(cells[0]) for name, cells in groups.items() if kind in name) == 39
+    assert sum(int(cells[0]) for cells in table(page, "task2-classes").values()) == 40
+    results = table(page, "task1-results")
+    assert results["Best published (another set: 2025 test tweets)"][2] == "0.677"
+    assert (
+        "| ICM | ICM Norm |"
+        in page.with_name("report-files").joinpath("task1-results.md").read_text()
     )
-    monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section})
-    page, _ = write_report(run, [gold], tmp_path / "report.html", ReadOptions())
-    assert table(page, "task2-scores")["AI-UPV, the winner, as published"][1:] == ["", "0.579"]
+
+
+def test_a_score_stands_beside_the_baseline_and_the_published_ones(page, gold):
+    labels = [line.split("\t")[-1] for line in gold.read_text().splitlines()[1:]]
+    share, results = labels.count("non-sexist") / len(labels), table(page, "task2-results")
+    f1 = 2 * share / (1 + share) / 6
+    assert results["Majority class (non-sexist)"] == [f"{share:.3f}", f"{f1:.3f}"]
+    assert results["AI-UPV, the winner (2021 test set)"] == [DASH, "0.579"]
+
+
+def test_an_absent_class_is_a_dash_and_words_stay_in_their_language(counted, tmp_path, monkeypatch):
+    """The run flags a post with `alpha`. It is wrong only in Spanish, whose every post has `que`."""
+    monkeypatch.setattr("exist_ensemble.report.page.behaviour", lambda _: ())
+    monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section, "M": mistakes})
+    posts = [("es", "que alpha raro")] * 9 + [("es", "que zero bien")] * 9
+    posts += [("en", "the zero one")] * 40
+    rows = [[f"post-{n}", *post, "non-sexist"] for n, post in enumerate(posts)]
+    gold = write_rows(tmp_path / "gold.tsv", rows, ["id", "language", "text", "task1"])
+    page, _ = write_report(counted(), [gold], tmp_path / "report.html", ReadOptions())
+    assert table(page, "task1-classes")["sexist"] == ["0", "0.000", DASH, DASH]
+    html = page.read_text()
+    assert "<td>post-0</td>" in html
+    words = re.search('<table class="false-positives-es">.*?</table>', html, re.S)[0]
+    assert re.findall('scope="row">(.*?)<', words) == ["alpha", "raro"]
 
 
 def test_agreement_with_each_group_of_annotators(later_run, tmp_path, monkeypatch):
@@ -141,9 +166,9 @@ def test_over_represented_words():
 
 
 def test_labels_stay_text_in_latex_and_markdown():
-    grid = Grid("", "", ["a"], [[r"\input{x} 5% & a|b <i>"]])
-    assert r"\textbackslash{}input\{x\} 5\% \& a\textbar{}b \textless{}i" in latex(grid)
-    assert r"| \\input{x} 5% \& a\|b \<i\> |" in markdown(grid)
+    grid = [["a"], [r"\input{x} 5% & a|b <i>"]]
+    assert r"\textbackslash{}input\{x\} 5\% \& a\textbar{}b \textless{}i" in latex_table("", grid)
+    assert r"| \\input{x} 5% \& a\|b \<i\> |" in markdown_table("", grid)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
