@@ -6,23 +6,18 @@ from typing import Annotated
 
 import typer
 
-import exist_ensemble
 from exist_ensemble.cli.options import (
-    Annotators,
-    Columns,
-    Labels,
-    NoHeader,
+    LabelledReading,
     OverwriteOut,
-    Quotes,
     RunOrReady,
-    Where,
-    read_options,
 )
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.data.posts import SAMPLE_NOTICE, sample_test
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.model import READY
+from exist_ensemble.markup import DASH
 from exist_ensemble.progress import log
+from exist_ensemble.scoring.evaluation import score
 from exist_ensemble.scoring.pairing import task_tables
 
 
@@ -47,32 +42,15 @@ def evaluate(
     run_number: Annotated[
         int | None, typer.Option(metavar="N", help="Which of a submission's runs to score.")
     ] = None,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
-    labels: Labels = None,
-    annotators: Annotators = None,
+    *,
+    reading: LabelledReading,
 ) -> None:
     """Score predictions against gold labels, matching rows by id."""
     if gold is None:
         log.warning(SAMPLE_NOTICE)
         gold = sample_test(task_tables(predictions, run_number=run_number))
-    reading = read_options(columns, where, no_header, quotes, labels, annotators)
-    scores = exist_ensemble.evaluate(
-        predictions,
-        gold,
-        breakdown=breakdown or not as_json,
-        against=against,
-        recipe=recipe,
-        columns=reading.columns,
-        where=reading.where,
-        run_number=run_number,
-        label_map=reading.label_map,
-        header=reading.header,
-        quotes=reading.quotes,
-        annotators=reading.annotators,
-    )
+    in_full = breakdown or not as_json
+    scores = score(predictions, gold, reading, in_full, against, recipe, run_number)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
@@ -80,6 +58,8 @@ def evaluate(
         by_language, by_class = task.pop("by_language"), task.pop("by_class")
         difference = task.pop("difference", {})
         print_table(name, {"all": task, **by_language})
+        for absent in (own for own in by_class.values() if not own["rows"]):
+            absent.update(recall=DASH, f1=DASH)
         print_table(f"{name} class", by_class)
         print_table(f"{name} minus the other's, with 95% ends", difference)
 
@@ -95,19 +75,12 @@ def report(
         ),
     ] = None,
     overwrite: OverwriteOut = False,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
-    labels: Labels = None,
-    annotators: Annotators = None,
+    *,
+    reading: LabelledReading,
 ) -> None:
     """Write one page on what a run learned and where it fails."""
     from exist_ensemble.report.page import write_report
 
-    golds = [path.expanduser() for path in gold or ()]
-    if not (run or golds):  # the sample has EXIST's labels
+    if not (run or gold):  # the sample has EXIST's labels
         raise ExistError("Give --gold a file of posts with a 'sexist' column of yes and no.")
-    reading = read_options(columns, where, no_header, quotes, labels, annotators)
-    written = write_report((run or READY).expanduser(), golds, out.expanduser(), reading, overwrite)
-    print(*written, sep="\n")
+    print(*write_report(run or READY, gold or (), out, reading, overwrite), sep="\n")

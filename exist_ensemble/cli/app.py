@@ -12,13 +12,14 @@ from typer.core import TyperCommand
 from exist_ensemble.cli.analysis import evaluate, report
 from exist_ensemble.cli.experiments import compare, cross_validate, tune
 from exist_ensemble.cli.first_pass import first_pass
+from exist_ensemble.cli.groups import flattened
 from exist_ensemble.cli.predicting import export, predict
 from exist_ensemble.cli.serving import serve
 from exist_ensemble.cli.shares import estimate, sample
 from exist_ensemble.cli.training import distil, recipes, train
 from exist_ensemble.cli.uploading import upload
 from exist_ensemble.errors import ExistError
-from exist_ensemble.progress import console, log
+from exist_ensemble.progress import ConsoleHandler, log
 
 
 class _Command(TyperCommand):
@@ -46,20 +47,13 @@ for command in (
     *(train, predict, serve, evaluate, report, sample, estimate),
     *(cross_validate, tune, compare, distil, export, first_pass, upload, recipes),
 ):
-    app.command(cls=_Command)(command)
+    app.command(cls=_Command)(flattened(command))
 
 
 def run() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be beyond the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    log.addHandler(_ConsoleHandler())
+    log.addHandler(ConsoleHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
     app(prog_name="exist-ensemble")
-
-
-class _ConsoleHandler(logging.Handler):
-    """Prints above a progress bar instead of through it."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        console.print(record.getMessage())

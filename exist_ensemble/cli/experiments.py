@@ -12,21 +12,11 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from exist_ensemble.cli.options import (
-    Annotators,
-    Columns,
-    Golds,
-    Labels,
-    Negatives,
-    NoHeader,
+    Json,
+    LabelledReading,
     OverwriteOut,
-    Quotes,
-    Settings,
-    Tasks,
-    Unlabelled,
-    Validation,
-    Where,
-    read_options,
-    training_overrides,
+    Training,
+    TrainingOptions,
 )
 from exist_ensemble.cli.printing import print_table
 from exist_ensemble.data.files.columns import ReadOptions
@@ -37,7 +27,6 @@ if TYPE_CHECKING:
     from exist_ensemble.experiments.job import Job
 
 Recipe = Annotated[str, typer.Option(metavar="NAME|FILE", help="The recipe to train.")]
-Json = Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")]
 Metric = Annotated[
     str | None, typer.Option(metavar="NAME", help="By default icm where it applies, else macro_f1.")
 ]
@@ -52,25 +41,13 @@ def cross_validate(
     ] = None,
     overwrite: OverwriteOut = False,
     as_json: Json = False,
-    task: Tasks = None,
-    settings: Settings = None,
-    gold: Golds = None,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
-    labels: Labels = None,
-    annotators: Annotators = None,
-    unlabelled: Unlabelled = None,
-    negatives: Negatives = None,
-    validation: Validation = None,
+    *,
+    training: Training,
 ) -> None:
     """Train a recipe without each fold of FILE, and score it on that fold."""
     from exist_ensemble.experiments import cross_validation
 
-    reading = read_options(columns, where, no_header, quotes, labels, annotators)
-    job = _job(file, recipe, task, settings, gold, reading, unlabelled, negatives, validation)
-    scores = cross_validation.cross_validate(job, folds, out and out.expanduser(), overwrite)
+    scores = cross_validation.cross_validate(_job(file, recipe, training), folds, out, overwrite)
     if as_json:
         print(json.dumps(scores, indent=2))
         return
@@ -105,18 +82,8 @@ def tune(
     seed: Annotated[int, typer.Option(metavar="N", help="For the choice of values.")] = 0,
     overwrite: OverwriteOut = False,
     as_json: Json = False,
-    task: Tasks = None,
-    settings: Settings = None,
-    gold: Golds = None,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
-    labels: Labels = None,
-    annotators: Annotators = None,
-    unlabelled: Unlabelled = None,
-    negatives: Negatives = None,
-    validation: Validation = None,
+    *,
+    training: Training,
 ) -> None:
     """Search recipe keys on the held-out rows, and write the best recipe."""
     from exist_ensemble.experiments import tuning
@@ -129,11 +96,9 @@ def tune(
             f"Expected one FILE, found {listed(files)}. Put commas, and no spaces, between the "
             "values of a --search."
         )
-    space, file = parse_space([*search, *more]), Path(files[0])
-    reading = read_options(columns, where, no_header, quotes, labels, annotators)
-    job = _job(file, recipe, task, settings, gold, reading, unlabelled, negatives, validation)
-    asked = tuning.Search(space, trials, metric, prune, seed)
-    outcome = tuning.tune(job, asked, out.expanduser(), overwrite)
+    asked = tuning.Search(parse_space([*search, *more]), trials, metric, prune, seed)
+    job = _job(Path(files[0]).expanduser(), recipe, training)
+    outcome = tuning.tune(job, asked, out, overwrite)
     if as_json:
         print(outcome.model_dump_json(indent=2))
         return
@@ -171,22 +136,16 @@ def compare(
     task: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this task. Repeatable.")
     ] = None,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
-    labels: Labels = None,
-    annotators: Annotators = None,
+    *,
+    reading: LabelledReading,
 ) -> None:
     """Rank runs, with paired intervals, corrected p-values, training time and size."""
     from exist_ensemble.experiments import comparison, tables
 
-    reading = read_options(columns, where, no_header, quotes, labels, annotators)
     if reading != ReadOptions() and not gold:
         raise ExistError("The options for reading a file apply to --gold, and none was given.")
-    golds, paths = ([path.expanduser() for path in each or ()] for each in (gold, out))
-    outputs = [tables.checked_output(path, overwrite, golds) for path in paths]
-    compared = comparison.compare(runs, golds, reading, task or (), metric)
+    outputs = [tables.checked_output(path, overwrite, gold or ()) for path in out or ()]
+    compared = comparison.compare(runs, gold or (), reading, task or (), metric)
     for output in outputs:
         tables.write_tables(output, compared)
     if as_json:
@@ -207,23 +166,7 @@ def _print_unfolded(caption: str, cells: Cells, left: int) -> None:
     Console(markup=False, emoji=False, width=10_000).print(table)
 
 
-def _job(
-    file: Path,
-    recipe: str,
-    tasks: list[str] | None,
-    settings: list[str] | None,
-    golds: list[Path] | None,
-    reading: ReadOptions,
-    *others: Path | None,
-) -> "Job":
+def _job(file: Path, recipe: str, given: TrainingOptions) -> "Job":
     from exist_ensemble.experiments.job import Job
 
-    named = zip(("unlabelled", "negatives", "validation"), others, strict=True)
-    return Job(
-        file.expanduser(),
-        recipe,
-        tasks or (),
-        training_overrides(reading, settings),
-        [path.expanduser() for path in golds or ()],
-        {name: path.expanduser() for name, path in named if path},
-    )
+    return Job(file, recipe, given.task or (), given.overrides, given.gold or (), given.files)

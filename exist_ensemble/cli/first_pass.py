@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from exist_ensemble.cli.options import Columns, NoHeader, Quotes, Where, read_options, run_to_write
+from exist_ensemble.cli.options import Reading, run_to_write
 from exist_ensemble.cli.printing import print_table
 
 
@@ -18,13 +18,10 @@ def first_pass(
     recall: Annotated[
         float, typer.Option(metavar="SHARE", help="Of the run's flags, the share to keep.")
     ] = 0.99,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Fit the cheap model that predict --first-pass uses."""
     from exist_ensemble.training.first_pass import fit_first_pass
 
-    reading = read_options(columns, where, no_header, quotes)
-    print_table("held out", fit_first_pass(run.expanduser(), files, recall, reading))
+    print_table("held out", fit_first_pass(run, files, recall, reading))

@@ -1,11 +1,13 @@
 """The options that several commands share."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from exist_ensemble.cli.groups import Group
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.recipe import parse_yaml
@@ -52,6 +54,7 @@ OverwriteOut = Annotated[
     bool,
     typer.Option("--overwrite", help="Replace an --out that was edited, or is of another kind."),
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print every figure, as JSON.")]
 Columns = Annotated[
     list[str] | None,
     typer.Option(
@@ -109,12 +112,12 @@ def training_overrides(reading: ReadOptions, settings: list[str] | None) -> dict
 
 
 def read_options(
-    columns: list[str] | None,
-    where: list[str] | None,
-    no_header: bool = False,
-    quotes: bool | None = None,
-    labels: list[str] | None = None,
-    annotators: list[str] | None = None,
+    columns: Columns = None,
+    where: Where = None,
+    no_header: NoHeader = False,
+    quotes: Quotes = None,
+    labels: Labels = None,
+    annotators: Annotators = None,
 ) -> ReadOptions:
     rows = _values("--where", "NAME=VALUE, as in split=test", where)
     group = _values("--annotators", "TRAIT=VALUE, as in gender=F", annotators)
@@ -127,6 +130,41 @@ def read_options(
         label_map.setdefault(task, {})[value] = label
     named = _single("--column", "ROLE=NAME, as in text=Body", columns)
     return ReadOptions(named, rows, {}, label_map, not no_header, quotes, annotators=group)
+
+
+def _for_posts(
+    columns: Columns = None, where: Where = None, no_header: NoHeader = False, quotes: Quotes = None
+) -> ReadOptions:
+    return read_options(columns, where, no_header, quotes)
+
+
+Reading = Annotated[ReadOptions, Group(_for_posts)]
+LabelledReading = Annotated[ReadOptions, Group(read_options)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingOptions:
+    """What every command that trains a recipe takes beside it."""
+
+    task: Tasks = None
+    settings: Settings = None
+    gold: Golds = None
+    reading: LabelledReading
+    unlabelled: Unlabelled = None
+    negatives: Negatives = None
+    validation: Validation = None
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return training_overrides(self.reading, self.settings)
+
+    @property
+    def files(self) -> dict[str, Path]:
+        names = ("unlabelled", "negatives", "validation")
+        return {name: path for name in names if (path := getattr(self, name))}
+
+
+Training = Annotated[TrainingOptions, Group(TrainingOptions)]
 
 
 def _single(option: str, form: str, given: list[str] | None) -> dict[str, str]:

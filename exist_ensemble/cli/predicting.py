@@ -11,16 +11,12 @@ import typer
 
 import exist_ensemble
 from exist_ensemble.cli.options import (
-    Columns,
     File,
     FirstPass,
-    NoHeader,
     OverwriteOut,
-    Quotes,
+    Reading,
     Run,
     RunOrReady,
-    Where,
-    read_options,
     run_to_write,
 )
 from exist_ensemble.cli.printing import explained, print_table, readable
@@ -63,7 +59,8 @@ def predict(
         typer.Option(metavar="NAME", help="Write only this task; a submission keeps its others."),
     ] = None,
     text: Annotated[
-        list[str] | None, typer.Option(help="Answer this text instead of a file. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="POST", help="Answer this text instead of a file. Repeatable."),
     ] = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="With --text, add the votes and the telling words.")
@@ -83,10 +80,8 @@ def predict(
     ] = False,
     overwrite: OverwriteOut = False,
     first_pass: FirstPass = False,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Label a file of posts, or a text."""
     if text and (file or out or team or task):
@@ -108,12 +103,18 @@ def predict(
             "`exist-ensemble train FILE --run DIR`, or `make train-task1 TRAIN=FILE`. Then give "
             "--run DIR."
         )
-    run, reading = (run or READY).expanduser(), read_options(columns, where, no_header, quotes)
-    reading = replace(reading, keep_going=keep_going)
+    run, reading = run or READY, replace(reading, keep_going=keep_going)
     options = Options(
-        threshold, reading, labels_only, keep_columns, edition, run_number, first_pass
+        threshold=threshold,
+        reading=reading,
+        labels_only=labels_only,
+        keep_columns=keep_columns,
+        edition=edition,
+        run_number=run_number,
+        first_pass=first_pass,
+        tasks=tuple(task or ()),
+        overwrite=overwrite,
     )
-    options = replace(options, tasks=tuple(task or ()), overwrite=overwrite)
     if text and explain:
         print("\n\n".join(map(explained, explanation.explain(run, text, threshold))))
     elif text:
@@ -144,7 +145,7 @@ def export(
     """Write a run as int8 ONNX, and check on FILE that it agrees with its source."""
     from exist_ensemble.training.export import export as export_run
 
-    print_table("agreement", export_run(run.expanduser(), out.expanduser(), file))
+    print_table("agreement", export_run(run, out, file))
     print(out)
 
 

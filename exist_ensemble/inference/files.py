@@ -13,6 +13,7 @@ from typing import IO
 from exist_ensemble.answers.kept import Survey
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import SUFFIXES, TABLE, check_rows, write_table
+from exist_ensemble.data.files.announcing import log_layout
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.files.records import Record, RowError, Table
 from exist_ensemble.data.files.shards import files_of
@@ -178,7 +179,10 @@ def _checked(
 ) -> tuple[Table, int]:
     """Every row is read before any is predicted, so that a fault near the end costs no hours."""
     table = open_input(file, (), predictor.manifest.usual_reading(options.reading), watch)
-    return table, table.count_rows()
+    rows = table.count_rows()
+    if predictor.resources.processes.is_main:
+        log_layout(table)
+    return table, rows
 
 
 def _inputs(file: Path | Copied, out: Path) -> list[Path]:

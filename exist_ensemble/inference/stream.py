@@ -6,6 +6,7 @@ from typing import IO
 
 from exist_ensemble.answers.kept import Survey
 from exist_ensemble.answers.writing import json_lines
+from exist_ensemble.data.files.announcing import log_layout
 from exist_ensemble.data.files.records import RowError
 from exist_ensemble.data.files.stream import Stream
 from exist_ensemble.data.posts import Post, open_input, stream_posts
@@ -19,13 +20,9 @@ from exist_ensemble.inference.summary import Summary
 def predict_stream(source: BufferedIOBase, out: IO[bytes], run: Path, options: Options) -> None:
     """As JSON Lines. Posts that arrive together are predicted together."""
     predictor = Predictor(run, usable_manifest(run), first_pass=options.first_pass)
-    asked, summary, waiting = (
-        AnswerOptions(options.threshold, options.need),
-        Summary(),
-        list[Post](),
-    )
+    asked = AnswerOptions(options.threshold, options.need)
     predictor.answer((), asked)  # refuses wrong options before the first line is waited for
-    survey = Survey()
+    survey, summary, waiting = Survey(), Summary(), list[Post]()
 
     def flush() -> None:
         posts, waiting[:] = waiting[:], []
@@ -40,6 +37,7 @@ def predict_stream(source: BufferedIOBase, out: IO[bytes], run: Path, options: O
     with advising_to_keep_going():
         reading = predictor.manifest.usual_reading(options.reading)
         table = open_input(stream := Stream(source), (), reading)
+        log_layout(table)
         stream.follow(flush)
         try:
             for post in stream_posts(table):

@@ -52,8 +52,20 @@ def evaluate(
     reading = ReadOptions(
         columns or {}, rows, {}, label_map or {}, header, quotes, annotators=group
     )
-    declared, reading = under_recipe(recipe, reading)
+    return score(predictions, gold, reading, breakdown, against, recipe, run_number)
 
+
+def score(
+    predictions: Source,
+    gold: Source,
+    reading: ReadOptions,
+    breakdown: bool,
+    against: Source | None,
+    recipe: str | Path | None,
+    run_number: int | None,
+) -> dict[str, dict[str, Any]]:
+    """As `evaluate`, with the gold's options as one value."""
+    declared, reading = under_recipe(recipe, reading)
     medium = edition_of(gold)[1]  # a submission may have several
 
     def paired(source: Source, number: int | None) -> dict[str, Pair]:

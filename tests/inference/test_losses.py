@@ -95,3 +95,22 @@ def test_a_table_may_have_only_some_tasks(predict, tmp_path):
     predict(out := tmp_path / "a.jsonl", "--task", "task2")
     assert [*json_lines(out)[0]] == ["id", "language", "task2", "task2_scores", "unanswered"]
     assert "Did you mean 'task" in predict(out, "--task", "task9")[2]
+
+
+@pytest.mark.parametrize("way", ["file", "copied", "stream"])
+def test_every_way_in_says_what_it_read(command, saved, tmp_path, monkeypatch, way):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(POSTS.encode())))
+    out = ["--out", tmp_path / "a.csv"] * (way != "stream")
+    status, answers, log = command(
+        "predict", saved(POSTS) if way == "file" else "-", "--run", RUN, *out
+    )
+    assert status == 0
+    assert log.count("text from 'text'") == log.count("alpha was early") == 1
+    assert "alpha was early" not in answers
+
+
+def test_a_home_folder_is_found_in_any_path(command, saved, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    saved("id,text,task1\n1,alpha was early,sexist\n2,zero was late,non-sexist\n")
+    assert command("predict", "~/posts.csv", "--run", RUN, "--out", "~/a.csv")[0] == 0
+    assert "accuracy" in command("evaluate", "~/a.csv", "--gold", "~/posts.csv")[1]

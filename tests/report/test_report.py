@@ -102,10 +102,7 @@ def test_a_post_that_the_hard_gold_drops_has_no_number_of_labels(later_run, tmp_
     assert sum(int(cells[0]) for cells in table(page, "task2-classes").values()) == 40
     results = table(page, "task1-results")
     assert results["Best published (another set: 2025 test tweets)"][2] == "0.677"
-    assert (
-        "| ICM | ICM Norm |"
-        in page.with_name("report-files").joinpath("task1-results.md").read_text()
-    )
+    assert "| ICM | ICM Norm |" in (tmp_path / "report-files/task1-results.md").read_text()
 
 
 def test_a_score_stands_beside_the_baseline_and_the_published_ones(page, gold):
@@ -117,7 +114,7 @@ def test_a_score_stands_beside_the_baseline_and_the_published_ones(page, gold):
 
 
 def test_an_absent_class_is_a_dash_and_words_stay_in_their_language(counted, tmp_path, monkeypatch):
-    """The run flags a post with `alpha`. It is wrong only in Spanish, whose every post has `que`."""
+    """The run flags a post with `alpha`. It errs only in Spanish, where every post has `que`."""
     monkeypatch.setattr("exist_ensemble.report.page.behaviour", lambda _: ())
     monkeypatch.setattr("exist_ensemble.report.page._SECTIONS", {"": scores_section, "M": mistakes})
     posts = [("es", "que alpha raro")] * 9 + [("es", "que zero bien")] * 9
