@@ -35,7 +35,9 @@ class Output:
     """The files that the command reads."""
 
     def check_suffix(self, suffixes: Collection[str], fix: str = "") -> None:
-        if self.path.suffix.lower() not in suffixes or self.path.is_dir():
+        with accessing(self.path, "write"):
+            is_folder = self.path.is_dir()
+        if self.path.suffix.lower() not in suffixes or is_folder:
             raise ExistError(
                 f"--out should be a file that ends in {listed(suffixes)}, found {self.path}.", fix
             )

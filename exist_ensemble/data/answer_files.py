@@ -16,7 +16,7 @@ from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.rows import table_of
 from exist_ensemble.data.files.shards import tables_in
 from exist_ensemble.data.files.table import Source, open_table, path_of
-from exist_ensemble.errors import ExistError, accessing, listed
+from exist_ensemble.errors import ExistError, Option, accessing, listed
 from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import FINEGRAINED, TWEETS
 
@@ -141,8 +141,9 @@ def _by_task(
     if not tables or len({*columns}) < len(columns):
         raise ExistError(
             f"{source} should hold one file a task, named like 'task1_team_1', but holds "
-            f"{listed(table.path.name for table in tables)}. Name the folder or file to score, "
-            "or give --run-number."
+            f"{listed(table.path.name for table in tables)}.",
+            "Name the folder or file to score.",
+            Option("choose among a submission's runs", "run-number", "N"),
         )
     tasks: dict[str, Table] = {}
     for table in tables:

@@ -30,7 +30,7 @@ from exist_ensemble.progress import log
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
 from exist_ensemble.scoring.bootstrap import Rows
-from exist_ensemble.scoring.inferred import has_later_labels, later_tasks, own_task, taxonomy_in
+from exist_ensemble.scoring.label_sets import tasks_to_score, taxonomy_in
 from exist_ensemble.tasks import FINEGRAINED, TASKS, Task
 from exist_ensemble.taxonomies import labels_of
 
@@ -107,16 +107,7 @@ def pair_up(
     predicted = {name: table for name, table in predicted.items() if any(table.records)}
     _warn_of_left_out(whole)
     truth = task_tables(gold, [*predicted], reading, ids)
-    has_edition = any(table.edition for table in truth.values())
-    is_later = has_edition or all(map(has_later_labels, predicted.values()))
-    tasks = {
-        **(later_tasks([*truth.values(), *predicted.values()]) if is_later else TASKS),
-        **declared,
-    }
-    tasks |= {
-        name: own_task(name, predicted[name], truth[name])
-        for name in predicted.keys() & truth.keys() - {*tasks, FINEGRAINED}
-    }
+    tasks = tasks_to_score(predicted, truth, declared)
     if not (shared := [n for n in predicted if n in truth and n in (*tasks, FINEGRAINED)]):
         raise ExistError(
             f"{first.path} predicts {listed(predicted)}, but {next(iter(truth.values())).path} "

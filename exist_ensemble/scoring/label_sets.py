@@ -1,13 +1,13 @@
-"""The labels to score over, where no recipe gives them: those that either side shows."""
+"""The labels to score each task over: a recipe's, an edition's, or those that the files have."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from exist_ensemble.answers.reading import scored_task
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels import label_names
 from exist_ensemble.data.spellings import with_task_labels
-from exist_ensemble.tasks import LATER_TASKS, TASKS, TWEETS, Task, tasks_on
+from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, TWEETS, Task, tasks_on
 from exist_ensemble.taxonomies import (
     TAXONOMIES,
     Taxonomy,
@@ -18,13 +18,28 @@ from exist_ensemble.taxonomies import (
 )
 
 
-def has_later_labels(predictions: Table) -> bool:
+def tasks_to_score(
+    predicted: Mapping[str, Table], gold: Mapping[str, Table], declared: Mapping[str, Task]
+) -> dict[str, Task]:
+    """All but the fine-grained one, whose labels are those of `taxonomy_in`."""
+    has_edition = any(table.edition for table in gold.values())
+    is_later = has_edition or all(map(_has_later_labels, predicted.values()))
+    known = _later_tasks([*gold.values(), *predicted.values()]) if is_later else TASKS
+    own = {
+        name: scored_task(table, name) or _task_of_labels(name, table, gold[name])
+        for name, table in predicted.items()
+        if name in gold and name not in (*known, *declared, FINEGRAINED)
+    }
+    return {**known, **declared, **own}
+
+
+def _has_later_labels(predictions: Table) -> bool:
     """Whether its tasks are those of 2023 on, even in a table of the user's own."""
     cells = {record.cells[name].strip().upper() for record in predictions.records for name in TASKS}
     return cells <= {"", *(label for task in LATER_TASKS.values() for label in task.labels)}
 
 
-def later_tasks(tables: Sequence[Table]) -> dict[str, Task]:
+def _later_tasks(tables: Sequence[Table]) -> dict[str, Task]:
     """Those of the tables' medium, unless a run that learned tweets has answered REPORTED."""
     medium = next((table.medium for table in tables if table.medium), TWEETS)
     cells = (
@@ -36,11 +51,6 @@ def later_tasks(tables: Sequence[Table]) -> dict[str, Task]:
     )
     is_tweets = medium == TWEETS or any("REPORTED" in cell.upper() for cell in cells)
     return LATER_TASKS if is_tweets else tasks_on(medium)
-
-
-def own_task(name: str, predictions: Table, gold: Table) -> Task:
-    """It has the labels that the predictions score, or else those that either side uses."""
-    return scored_task(predictions, name) or _task_of_labels(name, predictions, gold)
 
 
 def taxonomy_in(predictions: Table, gold: Table) -> Taxonomy:
