@@ -3,15 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from exist_ensemble.data.descriptions import Descriptions
 from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.files import atomic_write
 from exist_ensemble.prediction import Prediction
+from exist_ensemble.run.identity import run_digest
 from exist_ensemble.run.manifest import Manifest
 
 _PREDICTIONS = TypeAdapter(list[Prediction])
@@ -27,15 +26,9 @@ class ChunkCache:
 
     @classmethod
     def of(cls, folder: Path, run: Path, manifest: Manifest, *options: object) -> "ChunkCache":
-        """Runs of the older formats have no checksums, so their files' times stand in."""
-        times = [
-            path.stat().st_mtime_ns for e in manifest.members for path in (run / e.path).glob("*")
-        ]
-        release, recipes = version("exist-ensemble"), [g.recipe for g in manifest.groups.values()]
-        if described := [file for recipe in recipes for file in recipe.extra.descriptions]:
-            options += (Descriptions(described).sha256(),)
-        context = content_hash(release, manifest.model_dump_json(), sorted(times), *options)
-        return cls(folder, context, bool(described) or any(r.keyed for r in recipes))
+        recipes = (group.recipe for group in manifest.groups.values())
+        is_keyed = any(recipe.keyed or recipe.extra.descriptions for recipe in recipes)
+        return cls(folder, content_hash(run_digest(run, manifest), *options), is_keyed)
 
     def read(self, posts: Sequence[Post]) -> list[Prediction] | None:
         try:

@@ -22,6 +22,7 @@ _LENGTHS = {
     "Over 40 words": np.inf,
 }
 _LABEL_COUNTS = ("No labels", "1 label", "2 labels", "3 labels", "4 or more labels")
+_EXACT = 12  # digits: a figure that is rounded twice can differ from itself in another table
 _UNLABELLED = "No hard label"
 
 
@@ -38,7 +39,9 @@ def scores(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
 
 def _by_group(data: ReportData, aligned: AlignedLabels) -> Grid:
     groups = {name: rows for name, rows in _groups(data, aligned) if len(rows)}
-    figures = {name: intervals(aligned.scores, rows) for name, rows in groups.items()}
+    figures = {
+        name: intervals(aligned.scores, rows, digits=_EXACT) for name, rows in groups.items()
+    }
     for name in figures.keys() & _LABEL_COUNTS:  # ICM weighs labels by their rarity in the group
         figures[name] = {m: figure for m, figure in figures[name].items() if "icm" not in m}
     metrics = [m for m in METRIC_NAMES if m in figures["All"] and not m.endswith("_norm")]
@@ -54,7 +57,7 @@ def _by_group(data: ReportData, aligned: AlignedLabels) -> Grid:
 
 
 def _by_class(data: ReportData, aligned: AlignedLabels) -> Grid:
-    f1 = intervals(partial(_f1_by_class, aligned), data.rows)
+    f1 = intervals(partial(_f1_by_class, aligned), data.rows, digits=_EXACT)
     labelled = aligned.labelled(data.rows)
     is_given = aligned.predicted.hard[labelled].any(axis=0)
     rows = [

@@ -30,11 +30,14 @@ def resampled(rows: Rows, resamples: int | None = None) -> Iterator[Rows]:
 
 
 def intervals(
-    statistics: Callable[[Rows], Mapping[str, float]], rows: Rows, resamples: int | None = None
+    statistics: Callable[[Rows], Mapping[str, float]],
+    rows: Rows,
+    resamples: int | None = None,
+    digits: int = 4,
 ) -> dict[str, dict[str, float]]:
     """A resample that lacks a statistic does not count for it."""
     drawn, result = [*map(statistics, resampled(rows, resamples))], {}
     for name, value in statistics(rows).items():
         interval = Interval.of(value, [each[name] for each in drawn if name in each] or [value])
-        result[name] = {key: round(figure, 4) for key, figure in asdict(interval).items()}
+        result[name] = {key: round(figure, digits) for key, figure in asdict(interval).items()}
     return result

@@ -56,5 +56,5 @@ def results_table(ours: Scores, baseline: Scores, others: Scores) -> tuple[str, 
     ]
     note = "The majority baseline gives every post the most frequent label."
     if others:
-        note += " A published score is from the set named, and does not compare with another set's."
+        note += " A published score is from the set named, and is no measure of results on another."
     return note, [["System", *(METRIC_NAMES[metric] for metric in metrics)], *rows]
