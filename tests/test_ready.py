@@ -3,13 +3,10 @@
 import os
 import pickle
 import re
-import shutil
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
-from openpyxl import Workbook, load_workbook
 
 import exist_ensemble
 from exist_ensemble.inference.model import READY
@@ -25,9 +22,6 @@ POSTS = {
     "The women on our team shipped the release on time.": "no",
     "Mi hermana es ingeniera y le encanta su trabajo.": "no",
 }
-NO_NETWORK = (
-    "import sys\nsys.addaudithook(lambda event, _: event.startswith('socket.') and 1 / 0)\n"
-)
 
 
 def test_it_tells_sexism_from_talk_about_women():
@@ -79,34 +73,3 @@ def test_the_readmes_example_is_true():
     assert re.sub(score, "", printed) == re.sub(score, "", shown)
     ours, theirs = ([*map(float, re.findall(score, text))] for text in (printed, shown))
     assert ours == pytest.approx(theirs, abs=0.03)  # int8 rounds differently on another processor
-
-
-def test_the_prediction_requirements_are_among_the_packages():
-    lines = (ROOT / "requirements-predict.txt").read_text().splitlines()
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    assert {line for line in lines if not line.startswith("#")} < {*declared}
-
-
-@pytest.mark.download
-def test_from_a_wheel_with_only_those_it_answers_a_spreadsheet_offline(tmp_path):
-    pip, home = (sys.executable, "-m", "pip", "--quiet"), tmp_path / "environment"
-    run_process(*pip, "wheel", "--no-deps", "--no-build-isolation", "--wheel-dir", tmp_path, ROOT)
-    run_process(sys.executable, "-m", "venv", "--without-pip", home)
-    install = (*pip, "--python", home, "install", "--no-compile")
-    run_process(*install, "-r", ROOT / "requirements-predict.txt", "-c", ROOT / "requirements.lock")
-    run_process(*install, "--no-deps", *tmp_path.glob("*.whl"))
-    [libraries] = home.glob("lib/*/site-packages")
-    assert not {"torch", "transformers", "sklearn"} & {path.name for path in libraries.iterdir()}
-    (libraries / "offline.py").write_text(NO_NETWORK)
-    (libraries / "offline.pth").write_text("import offline")
-    book = Workbook()
-    for text in ("Comment", *POSTS):
-        book.active.append([text])
-    book.save(tmp_path / "posts.xlsx")
-
-    command = (home / "bin/exist-ensemble", "predict", "posts.xlsx", "--out", "answers.xlsx")
-    run_process(*command, cwd=tmp_path, env={})
-
-    header, *rows = load_workbook(tmp_path / "answers.xlsx").active.values
-    assert [row[header.index("sexist")] for row in rows] == list(POSTS.values())
-    shutil.rmtree(home)

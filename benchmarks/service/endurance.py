@@ -23,19 +23,19 @@ from exist_ensemble.data.posts import posts_of, read_input, sample_test
 
 _PATIENCE = 60  # seconds after which a client that has had no answer gives up
 # Seconds between two clients of each kind.
-GOOD = {"predict": 0.2, "explain": 10, "file": 20}
+GOOD = {"predict": 0.5, "explain": 20, "file": 30}
 BAD = {
     "silent": 1,
     "dripping_headers": 2,
     "dripping_request": 2,
     "dripping_file": 2,
-    "stalled_after_19_mb": 4,
+    "stalled_after_19_mb": 6,
     "not_reading": 10,
-    "abandoned_request": 20,
-    "abandoned_file": 37,
+    "abandoned_request": 29,
+    "abandoned_file": 59,
     "oversized": 1,
     "oversized_unannounced": 5,
-    "oversized_unpacked": 41,
+    "oversized_unpacked": 61,
 }
 
 

@@ -107,7 +107,7 @@ def create_app(model: Predictor, name: str, limits: Limits, token: str = "") -> 
 
     @app.post("/tasks/{task}", **documented(list[list[schemas.LabelScore]], {404: "No such task."}))
     async def classify(
-        task: Annotated[str, Path(json_schema_extra={"enum": [*tasks]}, examples=[*tasks])],
+        task: Annotated[str, Path(json_schema_extra={"enum": [*tasks]})],
         request: schemas.ClassifyRequest,
     ) -> JSONResponse:
         """Hugging Face's text classification: for each input, the labels by falling score.
@@ -138,12 +138,7 @@ def create_app(model: Predictor, name: str, limits: Limits, token: str = "") -> 
 
     async def started_file(
         request: Request,
-        name: Annotated[
-            str,
-            Query(
-                max_length=255, description="Its suffix tells its format.", examples=["posts.csv"]
-            ),
-        ],
+        name: schemas.FileName,
         column: Annotated[str, Query(description="That of the posts; else it is found.")] = "",
         to: Literal["xlsx", "csv"] = "xlsx",
     ) -> AsyncIterator[AsyncIterator[str]]:

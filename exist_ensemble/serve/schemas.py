@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+from fastapi import Query
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
 from exist_ensemble.answers.schema import LEARNT, SCORES, UNANSWERED, Columns
@@ -11,6 +12,14 @@ _Texts = Annotated[list[str], Field(fail_fast=True)]
 _Threshold = Annotated[
     float | None,
     Field(gt=0, lt=1, description="A post is sexist if its score is above this."),
+]
+FileName = Annotated[
+    str,
+    Query(
+        max_length=255,
+        description="Its suffix tells its format.",
+        openapi_examples={"CSV": {"value": "posts.csv"}},
+    ),
 ]
 
 # By name, as FastAPI would give it the media type of the route's own answer.

@@ -162,12 +162,16 @@ def _answers(table: Table, columns: Columns, job: Job) -> bytes:
 
 
 def _outcome_of(error: BaseException, job: Job) -> Refused | Crashed:
+    # A reader may take a library's lack of memory for damage. Its own words may quote a post.
+    others = (each for each in causes(error) if not isinstance(each, ExistError))
+    if any(isinstance(each, Exception) and is_out_of_memory(each) for each in others):
+        return too_large(job)
     if isinstance(error, _Undecided):
         return Refused(f"Choose the column of {job.name} that holds the posts.", error.layout)
     if isinstance(error, ExistError):
         return Refused(error.worded())
-    if any(isinstance(each, Exception) and is_out_of_memory(each) for each in causes(error)):
-        return too_large(job)
+    if isinstance(error, ModuleNotFoundError):  # the small install lacks some formats' libraries
+        return Refused(f"This service needs {error.name} to read {job.name}. Save it as CSV.")
     return Crashed(without_message(error))
 
 

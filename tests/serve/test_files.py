@@ -1,6 +1,7 @@
 """A file, through the route that the page uses."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import json
@@ -100,6 +101,14 @@ def test_a_workbook_comes_back_ready_to_read(served):
     assert (header[0].value, header[-1].value, sheet.freeze_panes) == ("Said", "Who", "A2")
     assert sheet.column_dimensions["A"].width > 40
     assert [row[0].data_type for row in rows] == ["s", "s"]
+
+
+def test_excel_opens_a_csv_with_its_accents_and_long_ids_and_runs_no_post(served):
+    content = "id,text\n1234567890123456789,=mañana llueve en Cádiz\n"
+    answers, _ = outcome(send(served(), content.encode(), to="csv"))
+    assert answers.startswith(codecs.BOM_UTF8)
+    [row] = rows_of(answers)
+    assert (row["text"], row["id"]) == ("'=mañana llueve en Cádiz", '="1234567890123456789"')
 
 
 def test_rows_without_an_answer_say_why_and_name_no_flag(served):

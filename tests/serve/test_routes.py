@@ -21,7 +21,7 @@ POSTS = ["Women are too stupid to be allowed to vote.", "Hoy llueve mucho en Mad
 UNANSWERED = {
     "": "no text",
     "[removed]": "removed",
-    "Die Pille liegt schon seit gestern auf dem Küchentisch und niemand räumt sie weg": "another language",
+    "Das Buch liegt schon seit gestern auf dem Tisch und niemand liest es": "another language",
 }
 LONG = " ".join(
     [*["The bus was late again this morning, so I walked to the office."] * 12, POSTS[0]]
@@ -178,7 +178,8 @@ def test_metrics_count_the_answers_and_keep_no_clients_words(served):
     body = {"texts": texts, "languages": [*[None] * 6, "private"]}
     rows = client.post("/predict", json=body).json()["predictions"]
     assert client.get("/private").json() == {"error": "Not Found"}
-    assert "private" not in (text := client.get("/metrics").text)
+    text = client.get("/metrics").text
+    assert "private" not in text
     samples = {
         (sample.name.removeprefix("exist_"), *sample.labels.values()): sample.value
         for family in text_string_to_metric_families(text)
@@ -228,7 +229,12 @@ def test_the_examples_work_and_replies_fit_their_schemas(served, run):
             spec["components"]["schemas"][name]["examples"][0]
         )
         needed = [each for each in route.get("parameters", ()) if each["required"]]
-        given = {each["name"]: each["schema"]["examples"][0] for each in needed}
+        given = {
+            each["name"]: each["examples"]["CSV"]["value"]
+            if "examples" in each
+            else each["schema"]["enum"][0]
+            for each in needed
+        }
         ask = partial(
             client.post, path.format(**given), params=given, headers={"Content-Type": kind}
         )
