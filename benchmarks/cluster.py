@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import pyarrow.parquet as pq
 import typer
 
-from benchmarks.prediction.processes import measure
+from benchmarks.processes import measure
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.inference.loop import CHUNK_ROWS
 

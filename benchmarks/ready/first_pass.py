@@ -8,7 +8,7 @@ import pandas as pd
 import typer
 from scipy.stats import binomtest
 
-from benchmarks.prediction.processes import measure
+from benchmarks.processes import measure
 from benchmarks.ready.accuracy import dev_tweets
 from exist_ensemble.inference.model import READY
 from ready import sources

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from benchmarks.prediction.processes import measure
+from benchmarks.processes import measure
 from exist_ensemble.data.posts import posts_of, read_input, sample_test
 
 

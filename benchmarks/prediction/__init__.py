@@ -1,1 +1,0 @@
-"""How fast prediction is, and how its memory grows."""

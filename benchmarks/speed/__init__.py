@@ -1,0 +1,1 @@
+"""Training and prediction beside competent scripts, as whole processes."""
