@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from exist_ensemble.cli.analysis import evaluate, report
+from exist_ensemble.cli.asking import ask
 from exist_ensemble.cli.experiments import compare, cross_validate, tune
 from exist_ensemble.cli.first_pass import first_pass
 from exist_ensemble.cli.groups import flattened
@@ -45,7 +46,7 @@ app = typer.Typer(
 )
 for command in (
     *(train, predict, serve, evaluate, report, sample, estimate),
-    *(cross_validate, tune, compare, distil, export, first_pass, upload, recipes),
+    *(cross_validate, tune, compare, ask, distil, export, first_pass, upload, recipes),
 ):
     app.command(cls=_Command)(flattened(command))
 
