@@ -17,7 +17,7 @@ from exist_ensemble.data.files.rows import table_of
 from exist_ensemble.data.files.shards import tables_in
 from exist_ensemble.data.files.table import Source, open_table, path_of
 from exist_ensemble.errors import ExistError, Option, accessing, listed
-from exist_ensemble.reading import InputFile
+from exist_ensemble.reading import InputFile, TextLines
 from exist_ensemble.tasks import FINEGRAINED, TWEETS
 
 SUBMITTED = re.compile(rf"(task[1-6]|{FINEGRAINED})_.+_(\d+)")
@@ -120,11 +120,11 @@ def _is_answer_file(path: Path) -> bool:
 
 
 def _read(path: Path, shown_as: Path) -> Table:
-    file = InputFile(path)
-    start = next((line.strip() for line in file.lines() if line.strip()), "")
+    lines = TextLines(InputFile(path))
+    start = next((line.strip() for line in lines.head if line.strip()), "")
     is_json = start.startswith(("{", "[")) or not SUBMITTED.fullmatch(path.name)
     columns = ("test_case", "id", path.name.partition("_")[0])
-    raw = open_document(file) if is_json else open_fixed(file, columns)
+    raw = open_document(lines) if is_json else open_fixed(lines, columns)
     table = table_of(replace(raw, path=shown_as), ("id",), ReadOptions())
     if is_json and not (table.edition and _labels(table.columns)):
         raise ExistError(

@@ -9,8 +9,10 @@ from exist_ensemble.data.normalise import WORDS_ONLY, normalise
 from exist_ensemble.errors import listed
 
 _NAMES = {
-    **dict.fromkeys(("english", "inglés", "ingles", "eng"), "en"),
-    **dict.fromkeys(("spanish", "español", "espanol", "castellano", "spa"), "es"),
+    **dict.fromkeys(("english", "inglés", "ingles", "eng", "ing"), "en"),
+    **dict.fromkeys(
+        ("spanish", "español", "espanol", "castellano", "spa", "esp", "castilian"), "es"
+    ),
     # ISO 639's codes for no language in particular, Twitter's own, and those of scripts.
     **dict.fromkeys(("und", "zxx", "mul", "mis"), ""),
     **dict.fromkeys(("art", "qam", "qct", "qht", "qme", "qst"), ""),
@@ -21,21 +23,16 @@ _NAMES = {
 
 @lru_cache(256)
 def language_code(cell: str) -> str:
-    """`ES`, `es-MX` and `Spanish` are all `es`. A code for "undetermined" is empty."""
-    name = re.sub(r"(?<=\w)[-_].*", "", normalise(cell, WORDS_ONLY).lower().removesuffix("."))
-    return _NAMES.get(name, name)
-
-
-def language_fault(marked: str, languages: Sequence[str]) -> str:
-    if not marked or marked in languages:
-        return ""
-    return (
-        f"the language {listed([marked])} has no members here; expected one of "
-        f"{listed(languages)}. Correct it, leave it empty to have it detected, or train with a "
-        "backbone for it."
-    )
+    """`ES`, `es-MX`, `ESP` and `Español (España)` are all `es`. "Undetermined" is empty."""
+    name = re.sub(r"(?<=\w)[-_].*|\s*[(;].*", "", normalise(cell, WORDS_ONLY).lower()).rstrip(".")
+    return _NAMES.get(name, _NAMES.get(name.partition(" ")[0]) or name)
 
 
 def check_language(marked: str, languages: Sequence[str], origin: str) -> None:
-    if fault := language_fault(marked, languages):
-        raise RowError(f"{origin}: {fault}")
+    """For a row to learn from."""
+    if marked and marked not in languages:
+        raise RowError(
+            f"{origin}: the language {listed([marked])} has no members here; expected one of "
+            f"{listed(languages)}.",
+            "Correct it, leave it empty to have it detected, or train with a backbone for it.",
+        )

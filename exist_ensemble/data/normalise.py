@@ -1,11 +1,11 @@
 """The text that members see."""
 
-import html
 import re
 import unicodedata
 from functools import lru_cache, partial
 from itertools import groupby, islice
 
+from exist_ensemble.data.files.repairs import unescaped
 from exist_ensemble.recipe import Normalisation
 
 # Scraped posts often glue a link to the word before it, so a scheme needs no boundary.
@@ -13,13 +13,15 @@ _URL = re.compile(r"(?:https?://|\bwww\.)\S+", re.IGNORECASE)
 # An @ inside a word is an e-mail address, or Spanish inclusive spelling as in "tod@s".
 _MENTION = re.compile(r"(?<!\w)(?:@\w+)+")
 _MENTIONS = re.compile(r"(?<!\w)@\w+(?:\s*@\w+)*")
-# Without the semicolon, `html.unescape` would read the "&not" of "black&not white" as an entity.
-_ENTITY = re.compile(r"&#?\w{1,32};")
 _HALF_EMOJI = re.compile("[\ud800-\udfff]")  # JSON can hold these; tokenisers cannot
 _HASHTAG = re.compile(r"(?<!\w)#(\d*[^\W\d]\w*)")
 _CAMEL = re.compile(r"(?<=[a-záéíóúñ\d])(?=[A-ZÁÉÍÓÚÑ])|_")
-# The server's name in a handle of the fediverse or of Bluesky.
-_SERVER = re.compile(r"(?<!\w)(@\w++)(?:@[\w-]++(?:\.[\w-]++)+|[\w-]*+\.bsky\.social\b)")
+# The server's name in a handle of the fediverse, or the domain that is one of Bluesky. A single
+# full stop may only lack its space, so the ending must then be a common one.
+_SERVER = re.compile(
+    r"(?<!\w)(@\w++)(?:@[\w-]++(?:\.[\w-]++)+"
+    r"|[\w-]*+(?:(?:\.[a-z\d-]++){1,8}\.[a-z]{2,}|\.(?:com|org|net|social|app|dev|io|info))\b)"
+)
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _STYLED = re.compile(r"(?:LATIN LETTER SMALL CAPITAL|NEGATIVE \w+ LATIN CAPITAL LETTER) ([A-Z])")
 _INVISIBLE = re.compile(r"VARIATION SELECTOR|GRAPHEME JOINER|HANGUL .*FILLER|OVERLAY$|LOW LINE$")
@@ -34,7 +36,7 @@ WORDS_AS_TYPED = Normalisation(mention="", url="", plain_forms=False)
 
 def normalise(text: str, rules: Normalisation) -> str:
     """Compose accents, undo HTML escapes, and turn links and mentions into tokens."""
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), _HALF_EMOJI.sub("", text))
+    text = unescaped(_HALF_EMOJI.sub("", text))
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda c: _plain(c[0]), text) if rules.plain_forms else text
         text = unicodedata.normalize("NFC", _MAY_BE_MARKS.sub(_with_fewer_marks, text))

@@ -2,26 +2,24 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from exist_ensemble.data.files.announcing import log_layout
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
-from exist_ensemble.data.files.records import OnDisk, Record, Table
+from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
-from exist_ensemble.data.files.table import Source, open_table
+from exist_ensemble.data.files.table import Source, open_table, path_of
 from exist_ensemble.data.labels import spelled
-from exist_ensemble.data.language import language_code, language_fault
+from exist_ensemble.data.language import language_code
 from exist_ensemble.data.normalise import wording
-from exist_ensemble.progress import log
 from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
 
 UNANSWERED = "unanswered"
 """The column of an output that says why a row has no answer."""
 
-_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d|\d{17,}\.0+")
 _SAMPLE = Path(__file__).with_name("sample")
 SAMPLES = {ENSEMBLE: _SAMPLE, FINEGRAINED: _SAMPLE / FINEGRAINED}
 """Each group's folder with a `train.tsv` and a `test.tsv`."""
@@ -78,27 +76,18 @@ def open_input(
     """A table of posts whose rows stay on disk. `watch` sees each row once, as it is checked."""
     table = open_table(source, (*POST_COLUMNS, *tasks), reading)
     table.require("text")
-    if watch:
-        for record in table.records:
-            watch(record)
-    return table
+    is_arriving = isinstance(source, InputFile) and source.is_arriving
+    return table.checked(watch) if watch or (table.may_be_numbered and not is_arriving) else table
 
 
 def read_input(
     source: Source, tasks: Collection[str] = TASKS, reading: ReadOptions = AS_FOUND
 ) -> Table:
     table = open_input(source, tasks, reading)
-    return replace(table, records=list(table.records))
-
-
-def in_languages(table: Table, languages: Sequence[str]) -> Table:
-    """A row that is marked with any other language is faulty."""
-
-    def checked(record: Record) -> Record:
-        fault = language_fault(language_code(record.cells["language"]), languages)
-        return record.rejected(fault, table.keep_going) if fault else record
-
-    return replace(table, records=OnDisk(lambda: map(checked, table.records)))
+    table = replace(table, records=list(table.records))
+    if (path := path_of(source)) and not path.is_relative_to(_SAMPLE.parents[1]):
+        log_layout(table)
+    return table
 
 
 def posts_of(table: Table) -> list[Post]:
@@ -107,13 +96,7 @@ def posts_of(table: Table) -> list[Post]:
 
 
 def stream_posts(table: Table) -> Iterator[Post]:
-    has_warned = False
     for id_, record in table.identified():
-        if not has_warned and (has_warned := bool(_ROUNDED.fullmatch(id_))):
-            log.warning(
-                f"{record.origin}: ids such as {id_} were rounded by a spreadsheet or a script, "
-                "and no longer name their posts. Export them again as text."
-            )
         yield Post(
             id=id_,
             text=record.cells["text"],

@@ -10,7 +10,14 @@ from fsspec.implementations.arrow import ArrowFSWrapper
 from pyarrow import ArrowException
 from pyarrow.fs import FileSelector, FileSystem, FileType, LocalFileSystem
 
-from exist_ensemble.data.files.shards import UNFINISHED, files_of, is_glob, shards_of, tables_among
+from exist_ensemble.data.files.shards import (
+    UNFINISHED,
+    check_finished,
+    files_of,
+    is_glob,
+    shards_of,
+    tables_among,
+)
 from exist_ensemble.errors import ExistError, accessing, first_line
 from exist_ensemble.reading import InputFile
 
@@ -49,14 +56,15 @@ def input_files(source: str, writing: Path | None = None) -> tuple[Path, list[St
     """
     if not _URI.fullmatch(source):
         path = Path(source).expanduser()
-        return path, [StoredFile(f, f.resolve().as_posix()) for f in files_of(path, warn=True)]
+        files = files_of(path, warn=True, writing=writing)
+        return path, [StoredFile(file, file.resolve().as_posix()) for file in files]
     filesystem, key = located(source)
     with accessing(path := Path(key), "read"):
         kind = filesystem.get_file_info(key).type
         if kind == FileType.Directory:
             inside = filesystem.get_file_info(FileSelector(key, recursive=True))
             keys = {Path(each.path): each.path for each in inside if each.is_file}
-            _refuse_unfinished({file.parent for file in keys if file.name == UNFINISHED}, writing)
+            check_finished({file.parent for file in keys if file.name == UNFINISHED}, writing)
             files = shards_of(path, *tables_among(path, keys), warn=True)
         elif kind == FileType.NotFound and is_glob(path):
             found = ArrowFSWrapper(filesystem).glob(key, detail=True)
@@ -64,15 +72,7 @@ def input_files(source: str, writing: Path | None = None) -> tuple[Path, list[St
             files = shards_of(path, [f for f in keys if not f.name.startswith(".")], [], warn=True)
             marks = [*{f"{file.parent.as_posix()}/{UNFINISHED}" for file in files}]
             found = filesystem.get_file_info(marks)
-            _refuse_unfinished({Path(mark.path).parent for mark in found if mark.is_file}, writing)
+            check_finished({Path(mark.path).parent for mark in found if mark.is_file}, writing)
         else:
             keys, files = {path: key}, [path]
     return path, [StoredFile(file, keys[file], filesystem) for file in files]
-
-
-def _refuse_unfinished(folders: set[Path], writing: Path | None) -> None:
-    for folder in sorted(folder for folder in folders if folder != writing):
-        raise ExistError(
-            f"{folder} has only some of its answers.",
-            "Wait for its prediction, or repeat that command; it continues where it stopped.",
-        )

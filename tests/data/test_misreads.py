@@ -6,7 +6,7 @@ import pytest
 from openpyxl import Workbook
 
 from exist_ensemble import ExistError
-from tests.data.reading import as_lines, posts_in, read
+from tests.data.reading import as_lines, layout_of, posts_in, read
 
 MERGED = 'id\ttext\n1\t"Well, said Ana\n2\tTea\n3\tA plank of 12"\n4\tBoats\n'
 
@@ -18,12 +18,16 @@ def parquet(tmp_path, **columns):
 
 @pytest.mark.parametrize("good", ["El niño", "Привет", "🙄"])
 @pytest.mark.parametrize("bad", [b"caf\xe9", "sí🙄".encode()[:-2]])
-def test_a_bad_byte_costs_its_own_line(saved, good, bad):
-    file = saved(b"id,text\n1," + bad + f"\n2,{good}\n".encode())
+def test_a_bad_byte_spoils_no_other_row(saved, good, bad):
+    assert posts_in(saved(b"id,text\n1," + bad + f"\n2,{good}\n".encode()))[1].text == good
+
+
+def test_a_byte_of_no_encoding_costs_its_own_line(saved):
+    file = saved(b"id,text\n1,\x81\n" + "2,El niño\n".encode())
     with pytest.raises(ExistError, match=r"line 2: .* not text in UTF-8"):
         read(file)
     first, second = posts_in(file, keep_going=True)
-    assert (bool(first.fault), second.text, second.fault) == (True, good, "")
+    assert (bool(first.fault), second.text, second.fault) == (True, "El niño", "")
 
 
 def test_windows_1252_that_looks_like_utf_8_in_one_place(saved):
@@ -61,19 +65,16 @@ def test_bytes_in_parquet_are_text(tmp_path):
         read(parquet(tmp_path, text=[b"\xff"]))
 
 
-def test_rounded_ids_get_a_warning(tmp_path, saved, caplog):
+def test_rounded_ids_get_a_warning(tmp_path, saved):
     book = Workbook()
     for row in (["id", "text"], [1234567890123450000, "a"]):
         book.active.append(row)
     book.save(tmp_path / "a.xlsx")
     floats = parquet(tmp_path, id=[float(2**53 + 2)], text=["a"])
     for file in (tmp_path / "a.xlsx", floats, saved("id;text\n1,23457E+18;a\n")):
-        caplog.clear()
-        read(file)
-        assert caplog.text.count("were rounded") == 1
-    caplog.clear()
-    assert read(parquet(tmp_path, id=[2**60], text=["a"])) == [(str(2**60), "a")]
-    assert not caplog.text
+        assert "were rounded" in layout_of(file).warnings[0]
+    whole = parquet(tmp_path, id=[2**60], text=["a"])
+    assert (read(whole), layout_of(whole).warnings) == ([(str(2**60), "a")], ())
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.txt", "a.csv", "a.log", "a"])
@@ -92,13 +93,18 @@ def test_texts_that_start_like_json_stay_texts(saved):
 @pytest.mark.parametrize(
     ("content", "message", "column", "text"),
     [
-        ("post,comment\nWe open soon,Good luck\n", "each of 'post', 'comment'", "comment", "Good"),
-        ("tweet,content\nx1,Good luck\n", "each of 'tweet', 'content'", "2", "Good"),
-        ("text,words\n17,Good luck\n2.5,Tea\n", "only numbers, such as '17'", "text", "17"),
+        ("post,comment\nWe open soon,Good luck\n", "any of 'post', 'comment'", "comment", "Good"),
+        ("text,content\nTea time,Good luck\n", "any of 'text', 'content'", "2", "Good"),
+        (
+            "text,words\n17,Good luck\n2.5,Tea\n",
+            "only numbers.* 'words', as in 'Good luck'",
+            "text",
+            "17",
+        ),
     ],
 )
 def test_a_doubtful_text_column_gets_a_question(saved, content, message, column, text):
-    with pytest.raises(ExistError, match=f"{message}.* --column text=NAME"):
+    with pytest.raises(ExistError, match=f"{message}.* --column text="):
         read(saved(content))
     assert read(saved(content), columns={"text": column})[0][1].startswith(text)
 

@@ -13,6 +13,7 @@ from exist_ensemble.recipe import Normalisation, load_recipe
         ("a &amp; b &gt; c&not", "a & b > c&not"),
         ("man\u0303ana\n\t si\u0301 ", "mañana sí"),
         ("cut \ud83d", "cut"),
+        ("@ana.example.org, @bo.com y @cy.Look", "@user, @user y @user.Look"),
         ("🙄", "🙄"),
     ],
 )

@@ -80,7 +80,7 @@ def test_the_2022_layout(tmp_path):
     [
         ("", "is empty"),
         ("id,text\n\n", "is empty"),
-        ("id,words\n1,a\n", "no 'text' column and no 'post' column; its columns are 'id', 'words'"),
+        ("id,words\n1,a\n", "no 'text' column; its columns are 'id', 'words'.* text=words"),
         ("1,a\n2,b\n", "should have a header line"),
         ("text,Text\na,b\n", "'text' twice"),
         ('id,text\n7,"a\nb"\n7,c\n', "line 4: duplicate id '7', first used on line 2"),

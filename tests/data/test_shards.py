@@ -13,7 +13,7 @@ import pytest
 from exist_ensemble import ExistError
 from exist_ensemble.data.files.stream import Stream
 from exist_ensemble.data.posts import open_input, stream_posts
-from tests.data.reading import as_lines, read
+from tests.data.reading import as_lines, layout_of, read
 
 zstd = import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
 
@@ -85,6 +85,16 @@ def test_a_fault_names_its_shard(saved, tmp_path, second, message):
         read(tmp_path)
 
 
+def test_many_shards_and_a_glob_over_unfinished_answers(saved, tmp_path):
+    for n in range(20):
+        saved(as_lines({"id_str": str(n), "text": "a"}, {"limit": {}}), f"all/{n}.jsonl")
+    assert (len(read(tmp_path / "all")), layout_of(tmp_path / "all").skipped) == (20, 20)
+    saved("", "all/_UNFINISHED")
+    for source in (tmp_path, tmp_path / "all/*.jsonl"):
+        with pytest.raises(ExistError, match="only some of its answers"):
+            read(source)
+
+
 def test_a_pipe_is_not_read_twice(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     with pytest.raises(ExistError, match="is a pipe"):
@@ -117,6 +127,7 @@ def test_a_stream_gives_each_post_before_it_waits_for_the_next(blocks):
     assert 1 in seen
 
 
-def test_a_stream_of_utf_16_is_read_whole():
+def test_a_stream_of_utf_16_may_be_cut_anywhere():
     content = TABLE.encode("utf-16")
-    assert read(Stream(Arrivals(content[:19], content[19:]))) == POSTS
+    table = open_input(Stream(Arrivals(content[:2], content[2:19], content[19:])))
+    assert [(post.id, post.text) for post in stream_posts(table)] == POSTS

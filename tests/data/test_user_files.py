@@ -35,7 +35,7 @@ def test_columns_are_found_or_named(saved, header, columns):
 @pytest.mark.parametrize(
     ("layout", "message"),
     [
-        ({}, "'text' twice: 'body', 'comment'.*--column text=NAME"),
+        ({}, "any of 'body', 'comment'.*--column text=body"),
         ({"columns": {"text": "bdy"}}, "no 'bdy' column"),
         ({"columns": {"text": "body"}, "where": {"id": ["2"]}}, "No row of .* has '2' as its id"),
     ],
@@ -71,7 +71,7 @@ def test_a_workbook_reads_as_it_looks(tmp_path, saved):
     assert read(workbook(tmp_path, [["Notes"]], rows)) == wanted
     with pytest.raises(ExistError, match="tables on the sheets"):
         read(workbook(tmp_path, rows, rows))
-    with pytest.raises(ExistError, match="not an xlsx workbook"):
+    with pytest.raises(ExistError, match="cannot be read as an xlsx workbook"):
         read(saved("text\na\n", "renamed.xlsx"))
 
 

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.errors import ExistError, Option
 from exist_ensemble.recipe import Recipe
 from exist_ensemble.tasks import FINEGRAINED
 
@@ -14,11 +15,12 @@ from exist_ensemble.tasks import FINEGRAINED
 _STAND_INS = {
     "text": (
         {"post"},
-        {"tweet", "texto", "full_text", "tweet_text", "post_text", "comment_text"},
+        {"tweet", "texto", "full_text", "tweet_text", "post_text", "comment_text"}
+        | {"commenttext", "comment_body", "comment_message", "reply_text", "message_text"},
         {"content", "body", "comment", "message", "sentence"}
         | {"contenido", "comentario", "mensaje"},
     ),
-    "id": ({"id_exist", "tweet_id", "post_id", "comment_id"},),
+    "id": ({"id_exist"}, {"comment_id"}, {"tweet_id"}, {"post_id"}),
     "language": ({"lang"}, {"idioma"}),
     "test_case": ({"text_case"},),  # in the 2022 test file
     FINEGRAINED: ({"labels"},),
@@ -97,32 +99,28 @@ class ReadOptions:
         at |= {plain(name): name for name in header}
         return replace(self, columns={role: at.get(n, n) for role, n in self.columns.items()})
 
-    def rank(self, header: Sequence[str], known: Collection[str]) -> tuple[int, int]:
-        """How much a line looks like the header."""
-        names = self.by_name(header).names(header)
-        return len({*names} & {*known}), len({*map(plain, header)} & {*known})
+    def with_column(self, role: str, name: str) -> "ReadOptions":
+        return replace(self, columns={**self.columns, role: name})
 
-    def check_named(self, path: Path, header: Collection[str]) -> None:
-        found = {*map(plain, header)}
-        for name in (*self.columns.values(), *self.where):
-            if name and plain(name) not in found:
-                raise ExistError(
-                    f"{path} has no {name!r} column; its columns are {listed(header)}. Correct "
-                    "--column or --where."
-                )
+    def within(self, lists: str) -> "ReadOptions":
+        """For the objects of a list, such as `messages[]`, with which its paths may start."""
 
-    def distinct_names(
-        self, path: Path, header: Sequence[str], known: Collection[str]
-    ) -> list[str]:
-        """As `names`, where none of the `known` columns may come twice."""
-        names = self.names(header)
-        for role in (role for role in known if names.count(role) > 1):
-            twins = [name for name, each in zip(header, names, strict=True) if each == role]
+        def short(name: str) -> str:
+            return "text" if name == lists else name.removeprefix(f"{lists}.")
+
+        columns, usual = ({k: short(n) for k, n in d.items()} for d in (self.columns, self.usual))
+        where = {short(name): values for name, values in self.where.items()}
+        return replace(self, columns=columns, usual=usual, where=where) if lists else self
+
+    def check_repeats(self, path: Path, header: Sequence[str], known: Collection[str]) -> None:
+        """None of the `known` columns may come twice under one name."""
+        pairs = Counter(zip(map(plain, header), self.names(header), strict=True))
+        for name, role in (pair for pair, times in pairs.items() if times > 1 and pair[1] in known):
             raise ExistError(
-                f"{path} has the column {role!r} twice: {listed(twins)}. Remove or rename one, or "
-                f"choose with --column {role}=NAME."
+                f"{path} has the column {name!r} twice.",
+                "Remove or rename one.",
+                Option("choose by position", "column", f"{role}=NUMBER"),
             )
-        return names
 
 
 AS_FOUND = ReadOptions()

@@ -1,16 +1,20 @@
 """A table, whatever file it came from: its columns, and records that know their line numbers."""
 
+import re
+from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from exist_ensemble.data.files.cells import Cells, without_guard
+from exist_ensemble.data.files.columns import plain
 from exist_ensemble.data.files.layout import Layout
-from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.errors import ExistError, Option, listed
 from exist_ensemble.tasks import FINEGRAINED
+
+_NUMBER_ROWS = Option("number the rows", "column", "id=")
 
 
 class RowError(ExistError):
@@ -36,10 +40,11 @@ class Record:
     def with_cells(self, changes: Mapping[str, object]) -> "Record":
         return replace(self, cells=Cells({**self.cells.raw, **changes}))
 
-    def rejected(self, fault: str, keep_going: bool) -> "Record":
+    def rejected(self, fault: str | ExistError, keep_going: bool) -> "Record":
+        error = ExistError(fault) if isinstance(fault, str) else fault
         if not keep_going:
-            raise RowError(f"{self.origin}: {fault}")
-        return replace(self, fault=self.fault or fault)
+            raise RowError(f"{self.origin}: {error.cause}", error.fix, error.option)
+        return replace(self, fault=self.fault or error.worded())
 
 
 @dataclass(frozen=True)
@@ -66,16 +71,37 @@ class Table:
     keep_going: bool = False
     medium: str = ""
     """Tweets, memes or videos, where such a file shows which."""
-    layout: Layout = field(default_factory=Layout)
+    decided: Layout = field(default_factory=Layout)
+    skipped: Mapping[Path, int] = field(default_factory=dict)
+    """For each file, how many entries its latest pass found not to be posts."""
+    may_be_numbered: bool = False
+    """Whether its id column was only guessed at, and so counts only if it tells the rows apart."""
+
+    @property
+    def layout(self) -> Layout:
+        return replace(self.decided, skipped=sum(self.skipped.values()))
 
     def require(self, column: str, advice: str = "") -> None:
         if column not in self.columns:
             names = [column, *{"text": ["post"], FINEGRAINED: ["labels"]}.get(column, ())]
             raise ExistError(
                 f"{self.path} has no {' column and no '.join(map(repr, names))} column; its "
-                f"columns are {listed(self.columns)}. "
-                f"Add or rename it in the header line, or use --column {column}=NAME.{advice}"
+                f"columns are {listed(self.columns)}.",
+                f"Add or rename it in the header line.{advice}",
+                Option("read another in its place", "column", f"{column}=NAME"),
             )
+
+    def numbered(self) -> "Table":
+        """With its ids as a column like any other."""
+        others = {h: plain(h) for h, name in self.headers.items() if name == "id"}
+        headers = {**self.headers, **{h: re.sub("^id$", "other id", n) for h, n in others.items()}}
+        return replace(
+            self,
+            columns=[*dict.fromkeys(headers.values())],
+            headers=headers,
+            decided=replace(self.decided, id=""),
+            may_be_numbered=False,
+        )
 
     def only(self, is_wanted: Callable[[Record], bool]) -> "Table":
         """The rows that stay keep their numbers."""
@@ -100,34 +126,52 @@ class Table:
 
         Repeated ids are found only once the rows have been counted.
         """
-        repeated = self._census[1] if "_census" in vars(self) else ()
+        repeated = vars(self).get("_census", (0, ()))[1]
         number, has_ids, first = 0, "id" in self.columns, dict[str, tuple[Path, int]]()
         for record in self.records:
             number += record.passed_over + 1
             id_ = without_guard(record.cells["id"].strip()) if has_ids else str(number)
             if not (id_ and id_.isprintable()):
                 fault = f"expected an id of printable characters, found {listed([id_])}."
-                record = record.rejected(f"{fault} Give every row one.", self.keep_going)
+                record = record.rejected(
+                    ExistError(fault, "Give every row one.", _NUMBER_ROWS), self.keep_going
+                )
             elif id_ in first:
-                path, line = first[id_]
-                elsewhere = f" of {path}" * (path != record.path)
-                fault = f"duplicate id {listed([id_])}, first used on line {line}{elsewhere}."
-                advice = "Give every row its own id, or number the rows with --column id=."
-                record = record.rejected(f"{fault} {advice}", self.keep_going)
+                record = record.rejected(
+                    duplicate_id(id_, record.path, first[id_]), self.keep_going
+                )
             elif hash(id_) in repeated and not record.fault:
                 first[id_] = record.path, record.line
             yield id_, record
 
     def count_rows(self) -> int:
-        """Read every row and refuse a repeated id, in eight bytes of memory a row."""
-        rows, repeated = self._census
+        """Read every row, unless `checked` has, and refuse a repeated id."""
+        if "_census" not in vars(self):
+            vars(self)["_census"] = vars(replace(self, may_be_numbered=False).checked())["_census"]
+        rows, repeated = vars(self)["_census"]
         for _ in self.identified() if repeated and not self.keep_going else ():
             pass
-        return rows
+        return int(rows)
 
-    @cached_property
-    def _census(self) -> tuple[int, set[int]]:
-        """The number of rows, and the hashes that several ids have."""
-        every = np.fromiter((hash(id_) for id_, _ in self.identified()), np.int64)
-        every.sort()
-        return len(every), {*every[1:][every[1:] == every[:-1]].tolist()}
+    def checked(self, watch: Callable[[Record], object] | None = None) -> "Table":
+        """After one pass, in eight bytes of memory a row, which `watch` sees too."""
+        hashes, is_lacking = array("q"), False
+        for id_, record in (self.numbered() if self.may_be_numbered else self).identified():
+            if self.may_be_numbered and not record.fault:
+                id_ = without_guard(record.cells["id"].strip())
+                is_lacking |= not (id_ and id_.isprintable())
+            hashes.append(hash(id_) if not (self.may_be_numbered and record.fault) else len(hashes))
+            if watch:
+                watch(record)
+        (every := np.frombuffer(hashes, np.int64)).sort()
+        repeated = {*every[1:][every[1:] == every[:-1]].tolist()}
+        table = self.numbered() if self.may_be_numbered and (repeated or is_lacking) else self
+        vars(table)["_census"] = len(every), repeated if table is self else set()
+        return table
+
+
+def duplicate_id(id_: str, here: Path, first: tuple[Path, int]) -> ExistError:
+    """The fault of a row, for `Record.rejected`."""
+    place = f"line {first[1]}" + f" of {first[0]}" * (first[0] != here)
+    cause = f"duplicate id {listed([id_])}, first used on {place}."
+    return ExistError(cause, "Give every row its own.", _NUMBER_ROWS)

@@ -12,26 +12,38 @@ from exist_ensemble.reading import COMPRESSED
 UNFINISHED = "_UNFINISHED"
 """The empty file that marks a folder of answers until its last shard is written."""
 
-_TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".js", ".parquet", ".xlsx")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".js", ".parquet", *WORKBOOKS)
 _NOT_DATA = re.compile(r"[._~]|readme|licen[cs]e", re.IGNORECASE)  # such as Spark's _SUCCESS
 
 
-def files_of(path: Path, warn: bool = False) -> list[Path]:
-    """In name order. A folder's are its tables at any depth."""
+def files_of(path: Path, warn: bool = False, writing: Path | None = None) -> list[Path]:
+    """In name order. A folder's are its tables at any depth.
+
+    `writing` is the resolved folder of the caller's own answers, which may be unfinished.
+    """
     with accessing(path, "read"):
         if path.is_fifo():
             raise ExistError(f"{path} is a pipe, which can be read only once. Give it as -.")
         if path.is_dir():
-            if (path / UNFINISHED).exists():
-                raise ExistError(
-                    f"{path} has only some of its answers. Wait for its prediction, or repeat "
-                    "that command; it continues where it stopped."
-                )
-            return shards_of(path, *tables_in(path), warn)
-        if path.exists() or not is_glob(path):
+            files, others = tables_in(path)
+        elif path.exists() or not is_glob(path):
             return [path]
-        names = glob.glob(str(path), recursive=True)  # noqa: PTH207 (it may be absolute)
-        return shards_of(path, [file for file in map(Path, names) if file.is_file()], [], warn)
+        else:
+            names = glob.glob(str(path), recursive=True)  # noqa: PTH207 (it may be absolute)
+            files, others = [file for file in map(Path, names) if file.is_file()], []
+        folders = {path, *(file.parent for file in files)}
+        check_finished({f.resolve() for f in folders if (f / UNFINISHED).exists()}, writing)
+        return shards_of(path, files, others, warn)
+
+
+def check_finished(marked: set[Path], writing: Path | None) -> None:
+    """Refuse the folders that have the file `UNFINISHED`."""
+    for folder in sorted(marked - {writing}):
+        raise ExistError(
+            f"{folder} has only some of its answers.",
+            "Wait for its prediction, or repeat that command; it continues where it stopped.",
+        )
 
 
 def is_glob(path: Path) -> bool:
@@ -43,7 +55,7 @@ def shards_of(path: Path, files: list[Path], others: list[str], warn: bool) -> l
         log.warning(f"{path}: {listed(others)} left out, as no table is named so.")
     if not files:
         raise ExistError(
-            f"{path} has no files to read. A folder's should end in {listed(_TABLES, 9)}."
+            f"{path} has no files to read. A folder's should end in {listed(SUFFIXES, 12)}."
         )
     return sorted(files)
 
@@ -55,5 +67,5 @@ def tables_in(folder: Path) -> tuple[list[Path], list[str]]:
 
 def tables_among(folder: Path, inside: Iterable[Path]) -> tuple[list[Path], list[str]]:
     found = [f for f in inside if not any(map(_NOT_DATA.match, f.relative_to(folder).parts))]
-    tables = [file for file in found if file.suffix.lower() in (*_TABLES, *COMPRESSED)]
+    tables = [file for file in found if file.suffix.lower() in (*SUFFIXES, *COMPRESSED)]
     return tables, sorted(file.name for file in {*found} - {*tables})
