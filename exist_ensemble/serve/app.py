@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
@@ -15,6 +16,7 @@ from starlette.exceptions import HTTPException
 
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.repairs import repaired
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError, expected, listed
@@ -186,10 +188,11 @@ def _posts(
         languages = [languages] * len(texts)
     if len(languages) != len(texts):
         raise ExistError(f"Expected {len(texts)} languages, one a text; not {len(languages)}.")
-    return [
+    posts = (
         limits.bounded(Post("", text, language_code((language or "")[:60]), f"texts[{index}]"))
         for index, (text, language) in enumerate(zip(texts, languages, strict=True))
-    ]
+    )
+    return [replace(post, text=repaired(post.text)) for post in posts]
 
 
 async def _refused(_: Request, error: Exception) -> Any:

@@ -96,7 +96,7 @@ class _Upload:
             is_killed = (status := await process.wait()) < 0
             reply = worker.too_large(self._job) if is_killed else Crashed(f"exit status {status}")
         if isinstance(reply, Refused):
-            raise Unreadable(reply.message, reply.layout.candidates)
+            raise Unreadable(reply.message, reply.candidates)
         if isinstance(reply, Crashed):
             raise Failed(reply.where)
         return reply

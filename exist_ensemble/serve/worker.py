@@ -7,7 +7,7 @@ and the file of answers. `Refused` or `Crashed` may come in place of any.
 
 import pickle
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from io import BytesIO
@@ -22,9 +22,8 @@ from exist_ensemble.answers.kept import Survey
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import check_rows, write_table
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.files.layout import Layout
+from exist_ensemble.data.files.layout import ColumnError, Layout
 from exist_ensemble.data.files.records import Record, Table
-from exist_ensemble.data.files.table import preview
 from exist_ensemble.data.posts import Post, open_input, stream_posts
 from exist_ensemble.errors import ExistError, causes, is_out_of_memory
 from exist_ensemble.prediction import Prediction
@@ -53,24 +52,19 @@ class Job:
 
 @dataclass(frozen=True)
 class Read:
-    layout: Layout
     rows: int
+    layout: Layout
 
 
 @dataclass(frozen=True)
 class Refused:
     message: str
-    layout: Layout = field(default_factory=Layout)
+    candidates: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Crashed:
     where: str
-
-
-class _Undecided(Exception):
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
 
 
 class _Uploaded(InputFile):
@@ -94,7 +88,7 @@ def main() -> None:
             resource.setrlimit(resource.RLIMIT_DATA, (job.limits.memory, job.limits.memory))
     try:
         table, columns = checked(job)
-        _send(Read(table.layout, table.count_rows()))
+        _send(Read(table.count_rows(), table.layout))
         _send(_answers(table, columns, job))
     except BaseException as error:  # a panic in a Rust library is no Exception
         _send(_outcome_of(error, job))
@@ -111,12 +105,7 @@ def checked(job: Job) -> tuple[Table, Columns]:
         survey.add(record)
 
     _check_unpacked(file, job.limits.unpacked)
-    try:
-        table = open_input(file, (), job.reading, watch)
-    except ExistError:
-        if (layout := preview(file, job.reading)).candidates and not layout.text:
-            raise _Undecided(layout) from None
-        raise
+    table = open_input(file, (), job.reading, watch)
     check_rows(Path(f"answers{job.suffix}"), table.count_rows())
     kept = survey.kept(table, [task.name for task in job.columns.tasks])
     return table, replace(job.columns, kept=kept)
@@ -166,8 +155,9 @@ def _outcome_of(error: BaseException, job: Job) -> Refused | Crashed:
     others = (each for each in causes(error) if not isinstance(each, ExistError))
     if any(isinstance(each, Exception) and is_out_of_memory(each) for each in others):
         return too_large(job)
-    if isinstance(error, _Undecided):
-        return Refused(f"Choose the column of {job.name} that holds the posts.", error.layout)
+    if isinstance(error, ColumnError) and error.candidates:
+        unasked = f"Choose the column of {job.name} that holds the posts."
+        return Refused(error.cause if job.reading.columns else unasked, error.candidates)
     if isinstance(error, ExistError):
         return Refused(error.worded())
     if isinstance(error, ModuleNotFoundError):  # the small install lacks some formats' libraries

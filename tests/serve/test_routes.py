@@ -34,7 +34,8 @@ def test_predictions_are_a_files_rows(served, counted, command, saved, tmp_path)
         "el beta de la casa",
         "",
         "null",
-        "caf&eacute; <br>",
+        "<p>the caf&eacute;<br>alpha</p>",
+        "el aÃ±o beta",
         "half \ud83d emoji\x00",
     ]
     file = saved("".join(json.dumps({"text": text}) + "\n" for text in texts), "posts.jsonl")
