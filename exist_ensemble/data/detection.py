@@ -30,7 +30,7 @@ _OTHERS = "ca de en es fi fr id it nl pl pt ro sv tr vi".split()  # noqa: SIM905
 """The rivals of a run's languages. Most others in Latin letters are near to one of them."""
 _COMMON_WORD = 8.0  # log odds
 
-# A foreign post. The numbers were chosen on the tuning posts that docs/results.md names.
+# A foreign post. docs/results.md says how often these numbers are right.
 _BEYOND_DOUBT = 1.0  # log odds a letter over every rival, where py3langid need not even be loaded
 _FEWEST_WORDS = 3
 _LEAD, _LEAD_TIMES_WORDS = 7.0, 60.0  # py3langid's log odds. A few words are often a name or slang
