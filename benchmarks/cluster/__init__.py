@@ -1,0 +1,1 @@
+"""`predict --engine ray`: what it costs, and what it survives."""
