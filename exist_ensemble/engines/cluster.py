@@ -5,10 +5,12 @@ import math
 import os
 import pickle
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
+from itertools import starmap
 from typing import Any
 from unittest.mock import patch
 
@@ -18,10 +20,12 @@ from exist_ensemble.progress import progress_bar
 
 _OBJECT_STORE_BYTES = 2**30
 _MOST_TASKS = 2000  # more files than this share tasks
-# Ray Data's own is without end. This is for deaths outside `OutputFolder.attempting`, and has to
-# outlast the quick retries on a node that is gone but not yet known to be.
-_RETRIES = 100
-_ACTOR_RETRIES: dict[str, Any] = {"max_restarts": _RETRIES, "max_task_retries": _RETRIES}
+
+Task = tuple[str, Any]
+"""What is being done, as a message would say it, and what it is done to."""
+Attempting = Callable[[str], AbstractContextManager[None]]
+"""It surrounds each task and bounds its retries, of which Ray Data would make any number."""
+_Row = dict[str, Any]
 
 
 @contextmanager
@@ -49,7 +53,8 @@ def connected() -> Iterator[bool]:
     try:
         _init(address)
         _configure()
-        yield address != "local"
+        with redirect_stdout(sys.stderr):  # where Ray would tell of a lost node
+            yield address != "local"
     except ray.exceptions.RayError as error:
         cause = first_line(getattr(error, "cause", None) or error)
         raise ExistError(
@@ -65,42 +70,43 @@ def without_api_server() -> Any:
     return patch("ray._private.node.Node.start_api_server")
 
 
-def mapped(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+def mapped(
+    function: Callable[[Any], Any], tasks: Sequence[Task], attempting: Attempting
+) -> Iterator[Any]:
     """In order, so that the first file's error is the one that is raised."""
-    dataset = _dataset(items)
+    dataset = _dataset(tasks)
     dataset.context.execution_options.preserve_order = True
-    dataset = dataset.map(partial(_call, function), max_retries=_RETRIES)
+    dataset = dataset.map(partial(_call, function, attempting))
     with progress_bar() as bar:
-        yield from bar.track(_results(dataset), len(items), description="reading")
+        yield from bar.track(_results(dataset), len(tasks), description="reading")
 
 
 def piped(
-    items: Sequence[Any],
-    read: Callable[[Any], Iterable[Any]],
+    tasks: Sequence[Task],
+    read: Callable[[Any], Iterable[Task]],
     worker: Callable[[Any], Any],
     pool: Pool,
+    attempting: Attempting,
 ) -> Iterator[Any]:
-    """`worker`'s result for all that `read` yields for each item, in any order."""
+    """`worker`'s result for all that `read` yields for each task, in any order."""
     from ray.data import ActorPoolStrategy
 
     # Readers are actors too: on a full node, Ray would start a new process for every task.
-    readers = min(len(items), math.ceil(pool.workers / 2))
-    dataset = _dataset(items).flat_map(
+    readers = min(len(tasks), math.ceil(pool.workers / 2))
+    dataset = _dataset(tasks).flat_map(
         _Reading,
-        fn_constructor_args=[read],
+        fn_constructor_args=[read, attempting],
         compute=ActorPoolStrategy(size=readers, max_tasks_in_flight_per_actor=1),
         num_cpus=0,  # the workers hold every core, and would wait for ever
-        **_ACTOR_RETRIES,
     )
     dataset = dataset.map(
         _Working,
-        fn_constructor_args=[worker, pool.threads],
+        fn_constructor_args=[worker, attempting, pool.threads],
         compute=ActorPoolStrategy(
             min_size=pool.workers, max_size=pool.most_workers, max_tasks_in_flight_per_actor=1
         ),
         num_cpus=pool.threads,
         num_gpus=pool.gpus,
-        **_ACTOR_RETRIES,
     )
     return _results(dataset)
 
@@ -137,62 +143,57 @@ def _configure() -> None:
             handler.setLevel(logging.CRITICAL)
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    """A Dataset's row. It holds the user's errors too, which Ray would wrap in its own."""
-
-    value: Any = None
-    error: ExistError | None = None
-
-    @property
-    def row(self) -> dict[str, bytes]:
-        return {"outcome": pickle.dumps(self)}
-
-    @staticmethod
-    def of(row: Mapping[str, bytes]) -> "_Outcome":
-        outcome: _Outcome = pickle.loads(row["outcome"])
-        return outcome
-
-
+@dataclass
 class _Reading:
-    def __init__(self, read: Callable[[Any], Iterable[Any]]) -> None:
-        self._read = read
+    read: Callable[[Any], Iterable[Task]]
+    attempting: Attempting
 
-    def __call__(self, row: dict[str, bytes]) -> Iterator[dict[str, bytes]]:
+    def __call__(self, row: _Row) -> Iterator[_Row]:
         try:
-            yield from (_Outcome(value).row for value in self._read(_Outcome.of(row).value))
+            with self.attempting(row["action"]):
+                yield from starmap(_row, self.read(_value(row)))
         except ExistError as error:
-            yield _Outcome(error=error).row
+            yield _row(row["action"], error)
 
 
 class _Working:
-    def __init__(self, worker: Callable[[Any], Any], threads: int) -> None:
+    def __init__(self, worker: Callable[[Any], Any], attempting: Attempting, threads: int) -> None:
         os.environ["OMP_NUM_THREADS"] = str(threads)  # for torch, which is imported later
-        self._worker = worker
+        self._call = partial(_call, worker, attempting)
 
-    def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        return _call(self._worker, row)
+    def __call__(self, row: _Row) -> _Row:
+        return self._call(row)
 
 
-def _dataset(items: Sequence[Any]) -> Any:
+def _call(function: Callable[[Any], Any], attempting: Attempting, row: _Row) -> _Row:
+    try:
+        with attempting(row["action"]):
+            return _row(row["action"], function(_value(row)))
+    except ExistError as error:
+        return _row(row["action"], error)
+
+
+def _row(action: str, value: object) -> _Row:
+    """A user's error travels as a value, since Ray would wrap it in its own."""
+    return {
+        "action": action.encode(errors="backslashreplace").decode(),
+        "value": pickle.dumps(value),
+    }
+
+
+def _value(row: _Row) -> Any:
+    if isinstance(value := pickle.loads(row["value"]), ExistError):
+        raise value
+    return value
+
+
+def _dataset(tasks: Sequence[Task]) -> Any:
     import ray.data
 
-    rows = [_Outcome(item).row for item in items]
+    rows = [*starmap(_row, tasks)]
     return ray.data.from_items(rows, override_num_blocks=min(len(rows), _MOST_TASKS))
-
-
-def _call(function: Callable[[Any], Any], row: dict[str, bytes]) -> dict[str, bytes]:
-    if (given := _Outcome.of(row)).error:
-        return row
-    try:
-        return _Outcome(function(given.value)).row
-    except ExistError as error:
-        return _Outcome(error=error).row
 
 
 def _results(dataset: Any) -> Iterator[Any]:
     for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-        for outcome in map(_Outcome.of, batch.to_pylist()):
-            if outcome.error:
-                raise outcome.error
-            yield outcome.value
+        yield from map(_value, batch.to_pylist())

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+from exist_ensemble.data.files.announcing import log_layout
 from exist_ensemble.data.posts import SAMPLE_NOTICE, content_hash, sample_test
 from exist_ensemble.data.storage import input_files
 from exist_ensemble.engines import cluster
@@ -43,9 +44,11 @@ def predict_shards(source: str | None, run: Path, out: str, options: Options) ->
             f"--out {folder.path} holds the input, which would be lost.", "Choose another."
         )
     folder.check()
-    reader = Reader(manifest.usual_reading(options.reading), options.keep_columns, folder)
+    reader = Reader(manifest.usual_reading(options.reading), options.keep_columns)
     with advising_to_keep_going(), folder.opened(), cluster.connected() as may_grow:
-        planned = plan(name, files, reader, cluster.mapped)
+        checks = [(f"checking {file.path}", file) for file in files]
+        planned = plan(name, reader, [*cluster.mapped(reader.check, checks, folder.attempting)])
+        log_layout(planned.outline)
         columns = options.columns(predictor, planned.outline, planned.survey)
         named = _named(planned.files, digest, repr((asked, options.first_pass, columns)))
         rows = {n: c.rows for f, names in named for n, c in zip(names, f.chunks, strict=True)}
@@ -69,7 +72,7 @@ def predict_shards(source: str | None, run: Path, out: str, options: Options) ->
 def _named(files: Sequence[PlannedFile], *context: str) -> list[_Named]:
     index, digest = count(), partial(content_hash, context)
     return [
-        (each, [shard_name(next(index), each.file, digest(chunk.digest)) for chunk in each.chunks])
+        (each, [shard_name(next(index), each.file, digest(each.digest(c))) for c in each.chunks])
         for each in files
     ]
 
@@ -79,11 +82,12 @@ def _answer(
 ) -> Summary:
     """`missing` has the shards to write, each with its number of rows."""
     asked = [(file, [name * (name in missing) for name in names]) for file, names in named]
-    asked = [(file, names) for file, names in asked if any(names)]
+    tasks = [(f"reading {each.file.path}", (each, names)) for each, names in asked if any(names)]
+    results = cluster.piped(tasks, partial(_read, reader), worker, on, worker.out.attempting)
     summaries, whole = dict[str, Summary](), Summary()
     with progress_bar() as bar:
         progress = bar.add_task("predicting", total=sum(missing.values()))
-        for name, summary in cluster.piped(asked, partial(_read, reader), worker, on):
+        for name, summary in results:
             summaries[name] = summary
             bar.advance(progress, missing[name])
     for name in sorted(summaries):
@@ -91,11 +95,11 @@ def _answer(
     return whole
 
 
-def _read(reader: Reader, asked: _Named) -> Iterator[Shard]:
+def _read(reader: Reader, asked: _Named) -> Iterator[cluster.Task]:
     """A shard without a name is finished."""
-    for name, posts in zip(asked[1], reader.chunks(asked[0]), strict=True):
+    for name, posts in zip(asked[1], reader.posts(asked[0]), strict=True):
         if name:
-            yield Shard(name, posts)
+            yield f"answering the posts that start at {posts[0].origin}", Shard(name, posts)
 
 
 def _uses_gpu(run: Path, manifest: Manifest) -> bool:

@@ -4,29 +4,25 @@ A file is read twice: once to check it and plan its shards, and once for their p
 """
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, tee
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_128, xxh3_128_digest
 
 from exist_ensemble.answers.kept import Survey
+from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.files.records import Record, RowError, Table
+from exist_ensemble.data.files.records import Record, Table, duplicate_id
 from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.table import as_one, chosen, open_shard
 from exist_ensemble.data.posts import Post, content_hash, stream_posts
 from exist_ensemble.data.storage import StoredFile
-from exist_ensemble.engines.output import OutputFolder
-from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.loop import CHUNK_ROWS
-
-Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
-"""Like `map`, on the workers."""
 
 FirstUse = tuple[Path, int]
 """The file and the line."""
@@ -41,21 +37,20 @@ class Chunk:
 
     rows: int
     content: str
-    """A hash of their posts."""
-    rows_before: int = 0
-    """What to add to their numbers, where those are the ids."""
+    """A hash of them."""
     repeats: Mapping[int, FirstUse] = field(default_factory=dict)
     """By its place in the chunk, each row whose id is taken."""
-
-    @property
-    def digest(self) -> str:
-        return content_hash(self.content, self.rows_before, repr(self.repeats))
 
 
 @dataclass(frozen=True)
 class PlannedFile:
     file: StoredFile
     chunks: Sequence[Chunk]
+    rows_before: int | None
+    """What to add to its rows' numbers, where those are the ids."""
+
+    def digest(self, chunk: Chunk) -> str:
+        return content_hash(chunk.content, self.rows_before, repr(chunk.repeats))
 
 
 @dataclass(frozen=True)
@@ -67,13 +62,16 @@ class Plan:
 
 
 @dataclass
-class _Checked:
+class Checked:
+    file: StoredFile
     outline: Table
+    rows: int = 0
+    """With those that are not chosen."""
     chunks: list[Chunk] = field(default_factory=list)
     survey: Survey = field(default_factory=Survey)
-    numbered_rows: int = 0
     ids: NDArray[np.void] = field(default_factory=lambda: np.zeros(0, _ID_AND_LINE))
-    """For each row, if the file has ids. A faulty row's is empty."""
+    """For each chosen row, if the file has ids. A faulty row's is empty."""
+    lacks_an_id: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,115 +80,108 @@ class Reader:
 
     reading: ReadOptions
     keep_columns: bool
-    out: OutputFolder
 
-    def check(self, file: StoredFile) -> _Checked:
+    def check(self, file: StoredFile) -> Checked:
         """Reads every row, so that a fault is found before any is predicted."""
-        with self.out.attempting(f"checking {file.path}"):
-            whole = open_shard(file, POST_COLUMNS, self.reading)
-            if "text" not in whole.columns:  # it is empty, or will be refused
-                return _Checked(replace(whole, records=[*islice(whole.records, 1)]))
-            return self._checked(whole)
-
-    def chunks(self, planned: PlannedFile) -> Iterator[list[Post]]:
-        with self.out.attempting(f"reading {planned.file.path}"):
-            whole = open_shard(planned.file, POST_COLUMNS, self.reading)
-            found = (posts for posts, _ in self._in_chunks(whole))
-            for chunk in planned.chunks:
-                if _content(posts := next(found, [])) != chunk.content:
-                    raise ExistError(
-                        f"{planned.file.path} changed while it was read.",
-                        "Repeat the command when it is whole.",
-                    )
-                if before := chunk.rows_before:
-                    posts = [replace(post, id=str(int(post.id) + before)) for post in posts]
-                for place, first in chunk.repeats.items():
-                    post = posts[place]
-                    fault = f"{post.origin}: {_duplicate_id(post.id, planned.file.path, first)}"
-                    if not self.reading.keep_going:
-                        raise RowError(fault)
-                    posts[place] = replace(post, fault=fault)
-                yield posts
-
-    def _checked(self, whole: Table) -> _Checked:
-        checked, has_ids, ids = _Checked(whole), "id" in whole.columns, []
-        examples: list[Record] = []  # the first row, and the first that is chosen
+        whole = open_shard(file, POST_COLUMNS, self.reading)
+        checked, ids = Checked(file, replace(whole, records=[])), []
 
         def counted() -> Iterator[Record]:
             for record in whole.records:
-                checked.numbered_rows += 0 if has_ids else record.passed_over + 1
-                examples.extend([] if examples else [record])
+                if not checked.rows:
+                    checked.outline = replace(whole, records=[record])
+                checked.rows += record.passed_over + 1
                 yield record
 
-        for posts, records in self._in_chunks(replace(whole, records=counted())):
-            examples.extend([] if checked.chunks else records[:1])
-            checked.chunks.append(Chunk(len(posts), _content(posts)))
+        table = replace(whole, records=counted())
+        for posts, records, content in self._chunks(table, whole.may_be_numbered):
+            if not checked.chunks:
+                checked.outline = replace(whole, records=records[:1])
+            checked.chunks.append(Chunk(len(posts), content))
             for post in posts if self.keep_columns else ():
                 checked.survey.add(post)
-            if has_ids:
-                pairs = zip(map(_hashed, posts), (record.line for record in records), strict=True)
-                ids.append(np.fromiter(pairs, _ID_AND_LINE))
+            if "id" in whole.columns:
+                pairs = zip(posts, records, strict=True)
+                ids.append(own := np.array([_id_and_line(*pair) for pair in pairs], _ID_AND_LINE))
+                checked.lacks_an_id |= sum(own["id"] == b"") > sum(bool(p.fault) for p in posts)
         checked.ids = np.concatenate([checked.ids, *ids])
-        checked.outline = replace(whole, records=examples[-1:])
         return checked
 
-    def _in_chunks(self, whole: Table) -> Iterator[tuple[list[Post], list[Record]]]:
+    def posts(self, planned: PlannedFile) -> Iterator[list[Post]]:
+        """For each chunk."""
+        whole, before = open_shard(planned.file, POST_COLUMNS, self.reading), planned.rows_before
+        found = self._chunks(whole, before is not None)
+        for chunk in planned.chunks:
+            posts, records, content = next(found, ([], [], ""))
+            if content != chunk.content:
+                raise ExistError(
+                    f"{whole.path} changed while it was read.",
+                    "Repeat the command when it is whole.",
+                )
+            for place, first in chunk.repeats.items():
+                error = duplicate_id((post := posts[place]).id, whole.path, first)
+                fault = records[place].rejected(error, self.reading.keep_going).fault
+                posts[place] = replace(post, fault=f"{post.origin}: {fault}")
+            yield [replace(p, id=str(int(p.id) + before)) for p in posts] if before else posts
+
+    def _chunks(
+        self, whole: Table, is_numbered: bool
+    ) -> Iterator[tuple[list[Post], list[Record], str]]:
+        """Each with its hash, which is the same whether or not the rows are numbered."""
         table = chosen(whole, self.reading) if self.reading.where else whole
-        records, again = tee(table.records)
-        stream = stream_posts(replace(table, records=again))
+        (ahead, behind), number = tee(table.records), 0
+        stream = stream_posts(replace(table.numbered() if is_numbered else table, records=ahead))
         while posts := [*islice(stream, CHUNK_ROWS)]:
             posts = posts if self.keep_columns else [replace(post, given={}) for post in posts]
-            yield posts, [*islice(records, len(posts))]
+            records, digest = [*islice(behind, len(posts))], xxh3_128()
+            for post, record in zip(posts, records, strict=True):
+                number += record.passed_over + 1
+                place = self.reading.keep_going and (record.origin, record.fault)
+                own = number, record.cells["id"], post.text, post.language, post.given, place
+                digest.update(repr(own).encode())
+            yield posts, records, digest.hexdigest()
 
 
-def plan(name: Path, files: Sequence[StoredFile], reader: Reader, mapped: Map) -> Plan:
-    every: list[_Checked] = [*mapped(reader.check, files)]
+def plan(name: Path, reader: Reader, every: Sequence[Checked]) -> Plan:
     outline = as_one(name, [each.outline for each in every], POST_COLUMNS, reader.reading)
     outline.require("text")
+    twice = _used_twice(every)
+    if outline.may_be_numbered and (len(twice) or any(each.lacks_an_id for each in every)):
+        outline = outline.numbered()
+    has_ids, first = "id" in outline.columns, dict[bytes, FirstUse]()
     planned, survey, rows_before = [], Survey(), 0
-    for file, checked, repeats in zip(files, every, _repeats(every), strict=True):
-        chunks = [
-            replace(chunk, rows_before=rows_before, repeats=own)
-            for chunk, own in zip(checked.chunks, repeats, strict=True)
-        ]
-        planned.append(PlannedFile(file, chunks))
-        if any(repeats) and not reader.reading.keep_going:
-            deque(reader.chunks(planned[-1]), maxlen=0)  # which refuses, and can name the id
-        rows_before += checked.numbered_rows
+    for checked in every:
+        chunks = _with_repeats(checked, twice, first) if has_ids and len(twice) else checked.chunks
+        planned.append(PlannedFile(checked.file, chunks, None if has_ids else rows_before))
+        if any(chunk.repeats for chunk in chunks) and not reader.reading.keep_going:
+            deque(reader.posts(planned[-1]), maxlen=0)  # which refuses, and can name the id
+        rows_before += checked.rows
         survey.merge(checked.survey)
     return Plan(planned, outline, survey)
 
 
-def _repeats(every: Sequence[_Checked]) -> Iterator[list[dict[int, FirstUse]]]:
-    """For each file and each of its chunks."""
+def _id_and_line(post: Post, record: Record) -> tuple[bytes, int]:
+    """Python's own hash differs from one process to the next."""
+    id_ = without_guard(record.cells["id"].strip())
+    is_usable = id_ and id_.isprintable() and not post.fault
+    return xxh3_128_digest(id_.encode())[:12] if is_usable else b"", record.line
+
+
+def _used_twice(every: Sequence[Checked]) -> NDArray[np.bytes_]:
+    """In order."""
     ids = np.concatenate([checked.ids["id"] for checked in every])
     ids.sort()
-    twice = np.setdiff1d(ids[1:][ids[1:] == ids[:-1]], [b""])
-    del ids
-    first = dict[bytes, FirstUse]()
-    for checked in every:
-        repeats, own = [dict[int, FirstUse]() for _ in checked.chunks], checked.ids["id"]
-        is_twice = twice.take(twice.searchsorted(own), mode="clip") == own if len(twice) else []
-        for row in np.flatnonzero(is_twice).tolist():
-            id_, line = checked.ids[row].item()
-            if id_ in first:
-                repeats[row // CHUNK_ROWS][row % CHUNK_ROWS] = first[id_]
-            first.setdefault(id_, (checked.outline.path, line))
-        yield repeats
+    return np.setdiff1d(ids[1:][ids[1:] == ids[:-1]], [b""])
 
 
-def _duplicate_id(id_: str, here: Path, first: FirstUse) -> str:
-    elsewhere = f" of {first[0]}" * (first[0] != here)
-    fault = f"duplicate id {listed([id_])}, first used on line {first[1]}{elsewhere}."
-    return f"{fault} Give every row its own id, or number the rows with --column id=."
-
-
-def _hashed(post: Post) -> bytes:
-    """Python's own hash differs from one process to the next."""
-    return b"" if post.fault else xxh3_128_digest(post.id.encode())[:12]
-
-
-def _content(posts: Sequence[Post]) -> str:
-    """Wherever they lie, unless a fault names the place."""
-    values = [(p.id, p.has_id, p.text, p.language, p.fault, [*p.given.items()]) for p in posts]
-    return xxh3_128(repr(values).encode()).hexdigest()
+def _with_repeats(
+    checked: Checked, twice: NDArray[np.bytes_], first: dict[bytes, FirstUse]
+) -> list[Chunk]:
+    """It adds to `first`."""
+    repeats, own = [dict[int, FirstUse]() for _ in checked.chunks], checked.ids["id"]
+    for row in np.flatnonzero(twice.take(twice.searchsorted(own), mode="clip") == own).tolist():
+        id_, line = checked.ids[row].item()
+        if id_ in first:
+            repeats[row // CHUNK_ROWS][row % CHUNK_ROWS] = first[id_]
+        first.setdefault(id_, (checked.file.path, line))
+    return [replace(c, repeats=found) for c, found in zip(checked.chunks, repeats, strict=True)]

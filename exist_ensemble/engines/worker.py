@@ -36,11 +36,10 @@ class Worker:
     threads: int
 
     def __call__(self, shard: Shard) -> tuple[str, Summary]:
-        with self.out.attempting(f"answering the posts that start at {shard.posts[0].origin}"):
-            predictions = self._predictor.answer(shard.posts, self.asked)
-            answered = [*zip(shard.posts, predictions, strict=True)]
-            with self.out.adding(shard.name) as path:
-                write_table(path, self.columns, answered)
+        predictions = self._predictor.answer(shard.posts, self.asked)
+        answered = [*zip(shard.posts, predictions, strict=True)]
+        with self.out.adding(shard.name) as path:
+            write_table(path, self.columns, answered)
         summary = Summary()
         for post, prediction in answered:
             summary.add(post, prediction)

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import sys
 import zipfile
+from collections import Counter
 from contextlib import nullcontext
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from exist_ensemble.data.storage import input_files
+from exist_ensemble.data.storage import StoredFile, input_files
 from exist_ensemble.engines import cluster, job, plan
 from exist_ensemble.engines.cluster import connected
 from exist_ensemble.engines.output import ATTEMPTS, OutputFolder
@@ -48,15 +49,21 @@ def hooks(monkeypatch):
     """Functions that get each shard before its worker does."""
     hooks = []
 
-    def piped(items, read, worker, _):
+    def mapped(function, tasks, attempting):
+        for action, value in tasks:
+            with attempting(action):
+                yield sent(function(sent(value)))
+
+    def piped(tasks, read, worker, _, attempting):
         worker = sent(worker)
-        for shard in (shard for item in reversed(items) for shard in sent(read)(sent(item))):
-            for hook in hooks:
-                hook(shard)
-            yield sent(worker(sent(shard)))
+        for shards in mapped(lambda value: [*sent(read)(value)], tasks[::-1], attempting):
+            for action, shard in shards:
+                for hook in hooks:
+                    hook(shard)
+                yield from mapped(worker, [(action, shard)], attempting)
 
     monkeypatch.setattr(cluster, "connected", nullcontext)
-    monkeypatch.setattr(cluster, "mapped", lambda f, items: [sent(f(sent(i))) for i in items])
+    monkeypatch.setattr(cluster, "mapped", mapped)
     monkeypatch.setattr(job, "pool", lambda shards, *_: Pool(1, 1, 0, shards))
     monkeypatch.setattr(cluster, "piped", piped)
     monkeypatch.setattr(plan, "CHUNK_ROWS", 2)
@@ -90,7 +97,9 @@ def as_one_process(command, on_ray, words_run, tmp_path):
         status, _, said = command("predict", source, "--run", run, "--out", one, *flags)
         ours = on_ray(source, *flags, run=run)
         assert ours[0] == status
-        if "Kept the answers" not in ours[2]:
+        if status:
+            assert ours[2].partition("Error:")[2] == said.partition("Error:")[2]
+        elif "Kept the answers" not in ours[2]:
             assert ours[2] == said
         if status == 0:
             assert pq.read_table(out) == pq.read_table(one)
@@ -117,6 +126,7 @@ FAULTY = {
     "a.csv": f"id,text,language\n1,{TEXTS[0]},en\n2,bonjour,fr\n,{TEXTS[0]},\n3,{FRENCH},\n",
     "b.jsonl": lines({"id": 2, "text": TEXTS[1]}) + "{broken\n" + lines({"id": 1, "text": ""}),
 }
+GUESSED = {"a.csv": with_ids(7, 8).replace("id", "tweet_id")}
 TYPED = {
     "a.csv": f"text,n,day,late\n{TEXTS[0]},1,2024-01-02,\n",
     "b.csv": f"text,n,day,late,language\n{TEXTS[1]},1.5,never,7,es\n",
@@ -133,6 +143,11 @@ TYPED = {
         (REPEATED, ["--column", "id="], ""),
         ({"a.csv": with_ids(1, 2, 3, 1)}, ["--keep-going"], "1 of 4 rows"),
         (FAULTY, ["--keep-going", "--keep-columns"], "6 of 7 rows"),
+        (GUESSED | {"b.csv": "tweet_id,text\n9,hi\n"}, [], "ids from 'tweet_id'"),
+        (GUESSED | {"b.csv": "tweet_id,text\n8,hi\n"}, ["--keep-columns"], "rows numbered"),
+        (GUESSED | {"b.csv": "text\nhi\n"}, [], "rows numbered"),
+        ({"a.csv": "tweet_id,text\n" + "".join(f"{n},hi\n" for n in [*range(101), ""])}, [], ""),
+        ({"a.csv": with_ids("1.1E+18", "1.2E+18")}, [], "were rounded"),
         (TYPED, ["--keep-columns"], ""),
         (TYPED, ["--task", "task2"], ""),
         (TYPED | {"c.jsonl": lines({"text": "", "n": 2})}, ["--keep-columns"], ""),
@@ -156,7 +171,7 @@ def test_the_answers_and_warnings_are_those_of_one_process(
         (FAULTY, [], "add --keep-going"),
         ({"a.csv": with_ids(1), "b.csv": "text\nhello\n"}, [], "has no 'id' column"),
         ({"a.csv": with_ids(1), "b.csv": "id,other\n2,x\n"}, [], "has no 'text' column"),
-        ({"a.csv": "one,two\n1,2\n"}, [], "should have a header line"),
+        ({"a.csv": "one,two\n1,2\n"}, [], "has no 'text' column"),
         ({"a.csv": "", "b.csv": "text\n"}, [], "is empty"),
         (NUMBERED, ["--where", "split=train"], "No row of"),
         ({"a.csv": with_ids(1), "b.csv.gz": "plain"}, ["--keep-going"], "is not a .gz file"),
@@ -183,6 +198,22 @@ def test_the_workers_use_the_first_pass(as_one_process, command, counted, posts,
     whole = pq.read_table(tmp_path / "out")
     assert as_one_process(folder, "--first-pass", run=run)[0] == 0
     assert pq.read_table(tmp_path / "out") != whole
+
+
+@pytest.mark.parametrize(
+    ("files", "flags"),
+    [
+        (REPEATED, ["--keep-going", "--keep-columns"]),
+        (REPEATED, []),
+        (NUMBERED, ["--where", "split=test"]),
+        (FAULTY, ["--keep-going"]),
+    ],
+)
+def test_no_file_is_opened_more_than_twice(on_ray, posts, monkeypatch, files, flags):
+    opened, usual = Counter(), StoredFile.open_stored
+    monkeypatch.setattr(StoredFile, "open_stored", lambda f: opened.update([f.key]) or usual(f))
+    on_ray(posts(files).as_uri(), *flags)
+    assert max(opened.values()) == 2
 
 
 @pytest.mark.parametrize("pattern", ["", "/", "/**/[a-c]*", "/a%20b.csv"])
@@ -262,7 +293,7 @@ def test_a_run_is_known_by_its_content(as_one_process, posts, words_run, tmp_pat
     as_one_process(folder)
     shutil.copytree(words_run, copy, copy_function=shutil.copyfile)
     assert "Kept the answers" in as_one_process(folder, run=copy)[1]
-    assert as_one_process(folder, run=READY) == (0, "")
+    assert "Kept the answers" not in as_one_process(folder, run=READY)[1]
 
 
 def test_a_mistaken_command_that_is_stopped_loses_nothing(on_ray, posts, hooks, command, tmp_path):
