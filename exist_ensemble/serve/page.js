@@ -52,7 +52,7 @@ function answerList(prediction) {
     const scores = prediction[`${task}_scores`];
     if (!scores) continue;
     const labels = [answer].flat().map((label) =>
-      element("div", {}, element("b", {}, label), ` (${percent(scores[label])} likely)`, ...meaning(label)));
+      element("div", {}, element("b", {}, label), ` (${percent(scores[label])}\u00a0likely)`, ...meaning(label)));
     list.append(element("dt", {}, task), element("dd", {}, ...(labels.length ? labels : ["none"])));
   }
   list.append(element("dt", {}, "language"), element("dd", {}, languageName(prediction.language)));
@@ -140,6 +140,7 @@ function take(chosen) {
 
 function refuse(message) {
   $("file-error").textContent = message;
+  if (!$("columns").hidden) reveal("columns");
   reveal("status");
 }
 
@@ -149,8 +150,9 @@ function forgetChanged() {
   refuse(`${name} has changed or cannot be read. Choose it again.`);
 }
 
+// Once one is chosen the list stays, so that no choice moves from under a finger or an arrow key.
 function showColumns(columns, read) {
-  const hadFocus = $("choices").contains(document.activeElement);
+  if (column) return;
   $("columns").hidden = !columns.length;
   $("choices").replaceChildren(...columns.map(({ name, sample }) => {
     const onchange = () => { column = name; checkFile(); };
@@ -158,7 +160,6 @@ function showColumns(columns, read) {
     const about = element("span", {}, element("bdi", {}, name), element("small", { dir: "auto" }, sample));
     return element("label", {}, radio, about);
   }));
-  if (hadFocus) $("choices").querySelector(":checked")?.focus({ preventScroll: true });
 }
 
 function offer(name, { pieces, rows, notes }) {
@@ -217,9 +218,8 @@ async function checkFile() {
   } catch (error) {
     if (signal.aborted) return;
     withdraw();
-    if (error.columns?.length) showColumns(error.columns, column);
+    if (error.columns) showColumns(error.columns);
     $("again").hidden = Boolean(error.columns); // a fault of the file's own would only come again
-    if (error.columns?.length) reveal("columns");
     refuse(worded(error));
   }
 }

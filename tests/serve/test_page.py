@@ -112,12 +112,13 @@ def test_a_dropped_file_shows_its_progress_and_what_was_read_on_the_screen(opene
 
 def test_the_column_is_chosen_from_a_preview_and_for_one_file_only(opened):
     (page := opened()).get_by_label("Answers as").select_option("csv")
-    drop(
-        page, "a.csv", TWO_OF_PROSE.replace("comment_text", "<i>reply</i>").replace("text", "said")
-    )
-    expect(page.get_by_role("alert")).to_be_in_viewport()
+    drop(page, "a.csv", TWO_OF_PROSE.replace("text,comment_text", "said,<i>reply</i>"))
+    expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
+    expect(page.locator("#columns")).to_be_in_viewport(ratio=0.99)
+    choices = page.inner_text("#choices")
     page.get_by_role("radio", name="<i>reply</i> What a lovely day").check()
     assert downloaded(page).decode("utf-8-sig").startswith("<i>reply</i>,")
+    assert page.inner_text("#choices") == choices
     drop(page, "b.csv", "text,<i>reply</i>\nWe walked along the river all day,no\n")
     expect(page.get_by_role("radio", name="text We walked")).to_be_checked()
     assert downloaded(page).decode("utf-8-sig").startswith("text,")

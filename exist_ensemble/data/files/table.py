@@ -15,7 +15,6 @@ from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions, plain
 from exist_ensemble.data.files.delimited import open_delimited
 from exist_ensemble.data.files.frames import open_in_memory, open_parquet
 from exist_ensemble.data.files.json_files import open_json
-from exist_ensemble.data.files.layout import Layout
 from exist_ensemble.data.files.plan import RawTable
 from exist_ensemble.data.files.records import OnDisk, Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS, table_of
@@ -55,11 +54,6 @@ def open_table(
 def open_shard(file: InputFile, known: Collection[str], reading: ReadOptions) -> Table:
     """With all its rows, and perhaps with none."""
     return table_of(_raw(file, known, reading), known, reading)
-
-
-def preview(file: InputFile, reading: ReadOptions = AS_FOUND) -> Layout:
-    """What the head of a file shows."""
-    return open_shard(file, POST_COLUMNS, reading).layout
 
 
 def as_one(
