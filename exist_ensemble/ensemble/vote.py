@@ -178,9 +178,3 @@ def _within(task: Task, own: Answers, coarse: NDArray[np.str_]) -> Answers:
     merits[:, task.first_class :] /= own.thresholds or 1
     inside = np.where(allowed, merits, -1).argmax(axis=1)
     return replace(own, winners=np.where(stands, own.winners, inside))
-
-
-def gated(answer: Answer, parent: Answer, label: str) -> Answer:
-    """No labels unless the parent chose `label`, whose probability scales the scores."""
-    scores = {name: score * parent.scores[label] for name, score in answer.scores.items()}
-    return Answer(answer.label if parent.label == label else [], scores)

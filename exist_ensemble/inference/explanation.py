@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any, cast
 
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.inference.predictor import AnswerOptions, Detailed, Predictor
 from exist_ensemble.prediction import Prediction, named
-from exist_ensemble.run.manifest import read_manifest
 
 # The span is predicted once for each word.
 _MOST_WORDS, _MOST_CHARACTERS = 300, 10_000
@@ -34,9 +31,6 @@ class Explanation:
 def explain(
     predictor: Predictor, posts: Sequence[Post], threshold: float | None = None
 ) -> list[Explanation]:
-    if isinstance(run := cast(Any, predictor), Path):  # until the command has moved
-        predictor = Predictor(run, read_manifest(run))
-        posts = [Post("", str(text), "", "--text") for text in posts]
     found = predictor.in_detail(posts, AnswerOptions(threshold, Need.EVERYTHING))
     return [_explanation(predictor, *pair) for pair in zip(posts, found, strict=True)]
 
@@ -61,20 +55,3 @@ def _explanation(predictor: Predictor, post: Post, whole: Detailed) -> Explanati
     full, *without = (each.scores[name][label] for each in answers)
     effects = [(word, full - score) for word, score in zip(words, without, strict=True)]
     return Explanation(prediction, votes, span, label, effects)
-
-
-MAX_WORDS = 300
-
-
-def without_each_word(text: str) -> list[str]:
-    words = text.split()
-    return [" ".join(words[:n] + words[n + 1 :]) for n in range(len(words))]
-
-
-def word_effects(
-    text: str, whole: Prediction, without: Sequence[Prediction]
-) -> tuple[str, list[tuple[str, float]]]:
-    name, answer = next(iter(whole.labels.items()))
-    label = named(answer)[0]
-    falls = (whole.scores[name][label] - each.scores[name][label] for each in without)
-    return label, list(zip(text.split(), falls, strict=True))

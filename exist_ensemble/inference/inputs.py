@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from exist_ensemble.data.descriptions import with_description
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
 from exist_ensemble.data.spans import Span, halves, is_long, spans_of, word_count
@@ -29,7 +30,11 @@ class Inputs:
 
 
 def inputs_for(
-    posts: Sequence[Post], runtimes: Mapping[Runtime, MemberSpec], by_sentence: bool, may_cut: bool
+    posts: Sequence[Post],
+    runtimes: Mapping[Runtime, MemberSpec],
+    by_sentence: bool,
+    may_cut: bool,
+    descriptions: Sequence[str] = (),
 ) -> Inputs:
     """`by_sentence` adds a long post's sentences and passages to the post itself.
 
@@ -50,7 +55,10 @@ def inputs_for(
     while waiting:
         known, asked = len(rows), []
         for n, (start, end) in waiting:
-            texts = (*(normalise(posts[n].text[start:end], form) for form in forms), keys[n])
+            text = with_description(
+                posts[n].text[start:end], descriptions[n] if descriptions else ""
+            )
+            texts = (*(normalise(text, form) for form in forms), keys[n])
             asked.append((n, (start, end), rows.setdefault(texts, len(rows))))
         new, waiting = [*rows][known:], []
         for runtime, place in places.items():

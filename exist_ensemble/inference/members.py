@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from exist_ensemble.data.descriptions import UNDESCRIBED, Descriptions
 from exist_ensemble.data.posts import Post
 from exist_ensemble.data.spans import Span
 from exist_ensemble.ensemble.early_exit import EarlyExit, Need
@@ -49,7 +50,8 @@ class Block:
     members: Sequence[Member]
     by_runtime: Mapping[Runtime, list[Member]]
     inputs: Inputs
-    notes: Sequence[str]
+    notes: Sequence[Sequence[str]]
+    """Each post's."""
 
 
 class GroupMembers:
@@ -61,6 +63,7 @@ class GroupMembers:
         self.tasks = [task for task in manifest.trained if task.name in self.group.recipe.tasks]
         self._members = manifest.members_of([task.name for task in self.tasks])
         self.is_keyed = any(member.spec.is_keyed for member in self._members)
+        self._descriptions = Descriptions(self.group.recipe.extra.descriptions)
         self._runtimes: dict[Hashable, Runtime] = {}
         self._loaded: dict[Member, Runtime] = {}
 
@@ -88,10 +91,17 @@ class GroupMembers:
             )
             members = [member for member in members if not member.spec.is_keyed]
         by_runtime, has_windows = self._by_runtime(members), self.group.recipe.windows > 1
-        by_sentence = not has_windows and yes_class(self.tasks[0], self.tasks) is not None
+        is_yes_or_no = yes_class(self.tasks[0], self.tasks) is not None
+        reads_words = not all(member.spec.is_keyed for member in members)
+        by_sentence = is_yes_or_no and reads_words and not has_windows
         specs = {runtime: own[0].spec for runtime, own in by_runtime.items()}
-        inputs = inputs_for(posts, specs, by_sentence, may_cut=has_windows)
-        return Block(language, members, by_runtime, inputs, notes)
+        if not self.group.recipe.extra.descriptions:
+            inputs = inputs_for(posts, specs, by_sentence, may_cut=has_windows)
+            return Block(language, members, by_runtime, inputs, [notes] * len(posts))
+        found = [*map(self._descriptions.of_post, posts)]
+        inputs = inputs_for(posts, specs, False, True, found)  # whole, as in training
+        each = [notes if description else [*notes, UNDESCRIBED] for description in found]
+        return Block(language, members, by_runtime, inputs, each)
 
     def answer(self, block: Block, rules: Mapping[Task, Rule], need: Need) -> list[GroupAnswer]:
         inputs, rules = block.inputs, {task: rules[task] for task in self.tasks}
@@ -110,13 +120,13 @@ class GroupMembers:
             rows, span = np.array(post.rows if deciding is None else [deciding[number]]), None
             if deciding is not None and not (post.has_whole and rows[0] == post.rows[-1]):
                 span = [*spans][post.rows.index(rows[0])]
-            limit = inputs.limits.get(post.rows[0])
+            limit, notes = inputs.limits.get(post.rows[0]), block.notes[number]
             results.append(
                 GroupAnswer(
                     {task: each[number] for task, each in by_task.items()},
                     {member: p[rows].mean(axis=0) for member, p in kept},
                     span,
-                    [*block.notes, f"truncated to the limit of {limit}"] if limit else block.notes,
+                    [*notes, f"truncated to the limit of {limit}"] if limit else notes,
                 )
             )
         return results

@@ -5,19 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from exist_ensemble.answers.schema import Columns
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.table import Source
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
-from exist_ensemble.errors import ExistError, listed
+from exist_ensemble.errors import ExistError, listed, public
 from exist_ensemble.inference.loop import answer_all
 from exist_ensemble.inference.predictor import AnswerOptions, Predictor, Resources
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.run.hub import HubRun, download, is_on_hub
 from exist_ensemble.run.manifest import Manifest, read_manifest
-from exist_ensemble.submission.kept import kept_names
-from exist_ensemble.submission.table import Columns
 
 READY = Path(__file__).resolve().parents[1] / "ready"
 
@@ -44,7 +43,8 @@ class Model(Predictor):
         again = partial(load, first_pass=bool(self.first_pass))
         return again, () if self._name == READY else (self._name,)
 
-    def predict(  # type: ignore[override]
+    @public
+    def predict(
         self,
         texts: Source,
         *,
@@ -87,6 +87,7 @@ class Model(Predictor):
         pairs = answer_all(self, posts, AnswerOptions(threshold), total=len(posts))
         return [prediction for _, prediction in pairs]
 
+    @public
     def predict_frame(
         self,
         frame: Any,
@@ -105,15 +106,10 @@ class Model(Predictor):
         predictions = self.predict(frame, languages=languages, threshold=threshold, columns=columns)
         if len(predictions) != len(frame):
             raise ExistError("Expected one post a row, found pages of them. Use predict.")
-        answers, blank = Columns(self.manifest.trained), Post("", "", "", "")
-        rows = [answers.flat_answer(blank, None if p.unanswered else p) for p in predictions]
-        names = kept_names(map(str, frame.columns), [task.name for task in answers.tasks])
-        kept = frame.rename(columns={old: new for old, new in names.items() if old != new})
-        return kept.assign(
-            **{name: [row[name] for row in rows] for name in answers.flat_header[1:]}
-        )
+        return Columns(self.manifest.trained, learnt=self.has_learnt).added_to(frame, predictions)
 
 
+@public
 def load(run: str | Path | None = None, *, first_pass: bool = False) -> Model:
     """Open a run folder, `hf://user/repo@revision`, or else the ready model.
 
@@ -121,13 +117,6 @@ def load(run: str | Path | None = None, *, first_pass: bool = False) -> Model:
     With `first_pass`, the run's cheap model settles the clear negatives, and misses a few posts.
     """
     return Model(run, first_pass=first_pass)
-
-
-def without_first_pass(model: Model) -> Model:
-    """It shares the loaded members, and asks them about every post."""
-    other = object.__new__(Model)  # a copy would be loaded anew
-    vars(other).update(vars(model), first_pass=None)
-    return other
 
 
 def usable_manifest(run: Path) -> Manifest:

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from itertools import product
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.early_exit import Need
+from exist_ensemble.ensemble.gate import gated
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.ensemble.vote import Indices, Probabilities, Rule, gated
+from exist_ensemble.ensemble.vote import Indices, Probabilities, Rule
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.inference.first_pass import FirstPass
 from exist_ensemble.inference.members import GroupAnswer, GroupMembers
@@ -25,8 +26,6 @@ from exist_ensemble.processes import ProcessGroup, this_process
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.task_group import learnt_key
 from exist_ensemble.tasks import FINEGRAINED, Task, group_of
-
-CHUNK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,6 @@ def member_outputs(
     for member in members:
         if len(rows := np.flatnonzero([member in each.by_member for each in detailed])):
             yield member, rows, np.stack([detailed[row].by_member[member] for row in rows.tolist()])
-
-
-class Tally:
-    def add(self, other: "Tally") -> None:
-        pass
 
 
 def _cores() -> int:
@@ -114,24 +108,6 @@ class Predictor:
             else self._unanswered(post, reason, rules, options.need)
             for row, (post, (language, reason)) in enumerate(zip(posts, screened, strict=True))
         ]
-
-    def predict(
-        self,
-        posts: Any,
-        threshold: Any = None,
-        need: Need = Need.SCORES,
-        total: Any = None,
-        cache: Any = None,
-        tally: Any = None,
-    ) -> Iterator[Prediction]:
-        from importlib import import_module
-
-        loop = import_module("exist_ensemble.inference.loop")
-        options = AnswerOptions(threshold, need, every_row=True)
-        return (each for _, each in loop.answer_all(self, posts, options, total=total, cache=cache))
-
-    def report(self, tally: Tally) -> None:
-        pass
 
     @property
     def has_learnt(self) -> bool:
@@ -210,8 +186,8 @@ class Predictor:
                 how = "answered unreliably" if own.tasks[0].name in answers else "left unanswered"
                 notes.append(f"{how} by {name}, which learnt only {listed(own.group.languages)}")
         for task in rules:
-            if task.name == FINEGRAINED and task.name in answers and (parent := task.parent):
-                answers[task.name] = gated(answers[task.name], answers[parent.task], parent.label)
+            if task.name == FINEGRAINED and task.name in answers:
+                answers[task.name] = gated(task, answers, rules)
         # Copies, because a repeated text's predictions all come from one answer.
         given = {task.name: answers.get(task.name) for task in rules}
         labels = {name: each and copy(each.label) for name, each in given.items()}

@@ -10,10 +10,10 @@ from exist_ensemble.data.labelled import Labelled, Row, wordings_in
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import Post, content_hash, posts_of, read_input
-from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.errors import ExistError
+from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.models import kind_of
 from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.progress import log
@@ -51,9 +51,7 @@ def distil(
     for spec in {m.spec for m in build_members(student, student.definitions, student.languages)}:
         kind_of(spec, student).check()  # before the teacher's hours of work
     log.info(f"Asking {teacher} about {len(posts):,} texts.")
-    predictions = Predictor(teacher, manifest, Resources()).predict(
-        posts, need=Need.EVERYTHING, total=len(posts), cache=cache_path("teacher")
-    )
+    predictions = answer_every(Predictor(teacher, manifest), posts, cache=cache_path("teacher"))
     answers = list(zip(posts, predictions, strict=True))
 
     def plan_of(student: Recipe) -> Plan:

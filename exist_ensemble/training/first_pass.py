@@ -19,8 +19,9 @@ from exist_ensemble.data.posts import Post, posts_of, read_input
 from exist_ensemble.errors import ExistError
 from exist_ensemble.files import atomic_write, locked
 from exist_ensemble.inference.first_pass import readable
+from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.models.hashed import BITS, ngrams, scales
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
@@ -44,8 +45,7 @@ def fit_first_pass(
     texts = readable([post.text for post, _ in sources])
     posts, origins = [sources[n][0] for n in texts], np.array([sources[n][1] for n in texts])
     with locked(run, f"A training is writing to {run}. Wait for it to end."):
-        predictor = Predictor(run, manifest, Resources())
-        answers = list(predictor.predict(posts, total=len(posts), cache=cache_path("teacher")))
+        answers = answer_every(Predictor(run, manifest), posts, cache=cache_path("teacher"))
         languages = np.array([answer.language for answer in answers])
         flagged = np.array([answer.labels[task.name] == task.labels[1] for answer in answers])
         ranks = _ranks(manifest, languages[flagged] if posts else languages, recall)

@@ -18,10 +18,8 @@ def test_an_explanation_has_each_vote_and_the_telling_word(command, later_run):
     assert (float(effect) > 0.1, word) == (True, "golf")
 
 
-def test_a_long_text_is_not_explained(command, run):
-    assert (
-        "up to 300 words" in command("predict", "--run", run, "--text", "a " * 301, "--explain")[2]
-    )
+def test_an_unanswered_text_is_explained_by_its_reason(command):
+    assert command("predict", "--text", "[removed]", "--explain")[1] == "unanswered: removed\n"
 
 
 def test_the_card_is_in_the_hubs_format(mixed_run):

@@ -60,10 +60,10 @@ def test_members_see_only_the_rest_and_the_recall_holds_on_new_posts(fitted):
 
 def test_long_posts_and_those_above_a_low_threshold_go_to_the_members(fitted):
     model = pickle.loads(pickle.dumps(load(fitted, first_pass=True)))
-    model.predict([TEXTS[0], long := " ".join([TEXTS[0]] * 30)])
-    assert counting.texts_read() == [long]
+    model.predict([TEXTS[0], long := " ".join([TEXTS[0]] * 12)])
+    assert (long in counting.texts_read(), TEXTS[0] in counting.texts_read()) == (True, False)
     model.predict(TEXTS[0], threshold=1e-9)
-    assert counting.texts_read() == [long, TEXTS[0]]
+    assert counting.texts_read()[-1] == TEXTS[0]
 
 
 def test_a_file_gets_the_same_answers(fitted, command, tmp_path):

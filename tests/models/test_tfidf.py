@@ -30,16 +30,15 @@ def test_a_saved_member_answers_as_scikit_learn_does(english_file, recipe, tmp_p
     )
     plain = make_pipeline(make_union(*views), LogisticRegression(C=4, max_iter=1000))
     plain.fit([row[4] for row in rows], [row[5 if task == "task1" else 6] for row in rows])
-    predictions = load(run).predict(TEXTS, threshold=1e-9)
+    predictions = load(run).predict(TEXTS)
     scores = [[p.scores[task][label] for label in plain.classes_] for p in predictions]
     np.testing.assert_allclose(scores, plain.predict_proba(TEXTS), atol=1e-3)
 
 
-def test_a_long_text_is_cut_and_a_damaged_member_named(english_file, recipe, tmp_path, caplog):
+def test_a_long_text_is_read_whole_and_a_damaged_member_named(english_file, recipe, tmp_path):
     run = trained(english_file, recipe, tmp_path)
-    [prediction] = load(run).predict(["zero " * 2000 + "alpha " * 9000])
-    assert prediction.labels["task1"] == "non-sexist"
-    assert "words: 1 text was truncated to the limit of 10,000 characters" in caplog.text
+    [prediction] = load(run).predict(["zero " * 2000 + "alpha " * 20])
+    assert (prediction.labels["task1"], prediction.notes) == ("sexist", ())
     next(run.rglob("ngrams.json")).write_text("{")
     with pytest.raises(ExistError, match="words/seed-1 is damaged"):
         load(run).predict(TEXTS)

@@ -38,15 +38,13 @@ def test_the_run_holds_distinct_members_and_their_topics(fine_run):
     assert {path.suffix for path in files} == {".json", ".md", ".safetensors"}
 
 
-def test_any_text_gets_labels_and_a_score_for_each(fine_run, caplog):
+def test_any_text_is_read_whole_and_gets_a_score_for_each_label(fine_run):
     text, labels = next(row for row in account_rows(20, seed=5) if "," in row[1])
-    texts = [text, "", "😤", "nice. " * 99, "x" * 999]
-    predictions = load(fine_run).predict(texts)
+    predictions = load(fine_run).predict([text, "nice. " * 99 + text, "😤", "x" * 999])
     assert sorted(predictions[0].labels["finegrained"]) == sorted(labels.split(","))
     assert "finegrained=[" in str(predictions[0])
-    assert all(p.labels["finegrained"] for p in predictions)
-    assert all([*p.scores["finegrained"]] == [*MARKERS] for p in predictions)
-    assert "1 text was truncated to the limit of 16 sentences of 35 words" in caplog.text
+    assert {*predictions[1].labels["finegrained"]} & {*labels.split(",")}
+    assert all([*p.scores["finegrained"]] == [*MARKERS] and not p.notes for p in predictions)
 
 
 @pytest.mark.parametrize("stream", ["contextual", "static", "sentence"])

@@ -41,10 +41,27 @@ def test_a_gate_needs_task_1(accounts, options, tmp_path):
         load(tmp_path)
 
 
-def test_another_language_is_answered_with_a_warning(whole, caplog):
-    [prediction] = load(whole).predict(["alpha el tiempo era bueno alpha"], languages="es")
-    assert prediction.labels["finegrained"]
-    assert "finegrained was trained on 'en' only" in caplog.text
+def test_task_1_is_the_gate_without_being_asked(whole, tmp_path):
+    manifest = shutil.copytree(whole, tmp_path / "copy") / "run.json"
+    saved = manifest.read_text()
+    assert saved.count('"gate": true') == 1
+    manifest.write_text(saved.replace('"gate": true', '"gate": false'))
+    texts = [SEXIST, HARMLESS]
+    assert load(manifest.parent).predict(texts) == load(whole).predict(texts)
+
+
+def test_english_members_leave_spanish_to_the_other_tasks(whole, caplog):
+    [prediction] = load(whole).predict(["alpha el tiempo era bueno alpha"])
+    assert (prediction.labels["task1"], prediction.unanswered) == ("sexist", None)
+    assert prediction.labels["finegrained"] is prediction.scores["finegrained"] is None
+    assert "left unanswered by finegrained, which learnt only 'en'" in caplog.text
+
+
+def test_alone_they_label_neither_spanish_nor_a_post_with_no_marker(fine_run):
+    texts = ["the weather was nice. they walked through town", "el tiempo era bueno esta tarde"]
+    harmless, spanish = load(fine_run).predict(texts)
+    assert harmless.labels == {"finegrained": []}
+    assert (spanish.unanswered, spanish.labels) == ("another language", {"finegrained": None})
 
 
 def test_overwrite_replaces_one_part_and_keeps_the_other(whole, english_file, recipe, tmp_path):

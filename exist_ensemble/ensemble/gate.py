@@ -1,0 +1,26 @@
+"""Which posts get fine-grained labels. The vote gives each at least one, as the paper does."""
+
+import re
+from collections.abc import Mapping
+
+from exist_ensemble.ensemble.vote import Answer, Rule
+from exist_ensemble.tasks import LATER_TASKS, SEXIST, TASKS, Task
+
+_SEXIST_LABELS = {TASKS["task1"]: SEXIST.label, LATER_TASKS["task1"]: "YES"}
+_HARMLESS = re.compile(r"no|none|neutral|(non|not)[ _-]?sexist", re.IGNORECASE)
+
+
+def gated(task: Task, answers: Mapping[str, Answer], rules: Mapping[Task, Rule]) -> Answer:
+    """In a run with task 1, only its sexist posts have labels, and its probability scales theirs.
+
+    In any other, a label must reach its threshold, unless the task has one for harmless posts.
+    """
+    own = answers[task.name]
+    gates = [(each.name, label) for each, label in _SEXIST_LABELS.items() if each in rules]
+    for name, label in [(task.parent.task, task.parent.label)] if task.parent else gates:
+        scores = {each: score * answers[name].scores[label] for each, score in own.scores.items()}
+        return Answer(own.label if answers[name].label == label else [], scores)
+    if any(map(_HARMLESS.fullmatch, task.labels)):
+        return own
+    thresholds = dict(zip(task.labels, rules[task].thresholds, strict=True))
+    return Answer([each for each in own.label if own.scores[each] >= thresholds[each]], own.scores)
