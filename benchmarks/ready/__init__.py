@@ -1,1 +1,1 @@
-"""The ready model against its targets."""
+"""The ready model's accuracy and speed."""

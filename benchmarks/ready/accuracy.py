@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import typer
+from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 import exist_ensemble
-from exist_ensemble.inference.model import READY, usable_manifest
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.data.posts import Post
+from exist_ensemble.inference.loop import answer_every
+from exist_ensemble.inference.model import READY, Model
 from exist_ensemble.report.behaviour import flagged_shares
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import calibration_error, overall
@@ -23,11 +25,6 @@ from ready import sources
 
 def main(data: Path, run: Path = READY, test: bool = False) -> None:
     model = exist_ensemble.load(run)
-
-    def scored(posts: pd.DataFrame) -> dict[str, dict[str, float]]:
-        answers = model.predict(list(posts.text), languages=list(posts.language))
-        return intervals(_statistics(posts, answers), np.arange(len(posts)))
-
     tweets, dynahate = _direct_or_no(data), pd.read_csv(data / "dynahate/women.csv")
     sets = {f"exist2024 dev, {code}": tweets[tweets.language == code] for code in ("en", "es")}
     if test:
@@ -39,12 +36,22 @@ def main(data: Path, run: Path = READY, test: bool = False) -> None:
         sets["dynahate"] = dynahate.assign(language="en", sexist=hateful)
     else:
         sets |= {"edos dev": sources.edos(data, "dev"), "written dev": sources.written("dev")}
-    result: dict[str, object] = {name: scored(posts) for name, posts in sets.items()}
+    result: dict[str, object] = {name: scored(model, posts) for name, posts in sets.items()}
     if test:
-        result["held-out families"] = flagged_shares(
-            Predictor(run, usable_manifest(run), Resources())
-        )
+        result["held-out families"] = flagged_shares(model)
     print(json.dumps(result, indent=2))
+
+
+def scored(model: Model, posts: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """Every post counts, even one that reads "[removed]"."""
+    pairs = zip(posts.text, posts.language, strict=True)
+    answers = answer_every(model, [Post("", text, language, "") for text, language in pairs])
+    return intervals(_statistics(posts, answers), np.arange(len(posts)))
+
+
+def share(kept: np.ndarray | pd.Series) -> dict[str, float]:
+    low, high = binomtest(int(kept.sum()), len(kept)).proportion_ci(method="wilson")
+    return {"of": len(kept), "value": kept.mean(), "low": low, "high": high}
 
 
 def _statistics(

@@ -6,10 +6,9 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 import typer
-from scipy.stats import binomtest
 
 from benchmarks.processes import measure
-from benchmarks.ready.accuracy import dev_tweets
+from benchmarks.ready.accuracy import dev_tweets, share
 from exist_ensemble.inference.model import READY
 from ready import sources
 
@@ -40,14 +39,9 @@ def _compared(texts: pd.Series, run: Path) -> dict[str, object]:
         "posts": len(texts),
         "seconds": seconds,
         "times_as_fast": seconds[0] / seconds[1],
-        "still_flagged": _share(quick[whole]),
-        "still_flagged_of_those_above_0.8": _share(quick[sure]),
+        "still_flagged": share(quick[whole]),
+        "still_flagged_of_those_above_0.8": share(quick[sure]),
     }
-
-
-def _share(kept: pd.Series) -> dict[str, float]:
-    low, high = binomtest(int(kept.sum()), len(kept)).proportion_ci(method="wilson")
-    return {"of": len(kept), "value": kept.mean(), "low": low, "high": high}
 
 
 if __name__ == "__main__":

@@ -12,8 +12,9 @@ from exist_ensemble.ensemble.vote import Answers, Indices, Probabilities, Rule, 
 from exist_ensemble.tasks import Task
 
 # False alarms grow in proportion to a text's length, and fall in proportion to the odds that are
-# asked of it. So a span's odds are divided by how many ordinary posts its post would fill.
-_POST_WORDS = 50
+# asked of it. So a span's odds are divided by its post's length in words or in spans, over these.
+# `benchmarks/ready/long_posts.py` has the validation sets on which they were chosen.
+_WORDS, _SPANS = 75, 8
 _MOST_DIVISOR = 8  # or no sentence could flag a very long post
 _NO = re.compile(r"(no|non|not|none|false|0|neutral|negative|harmless|clean|ok)(\b|_)", re.I)
 
@@ -60,7 +61,8 @@ def decide_by_parts(
                 post, rows = posts[number], np.array(posts[number].rows)
                 scores = rules[task].answers(found.for_task(task, rows)).scores
                 odds = np.maximum(scores[:, yes], TINY) / np.maximum(scores[:, 1 - yes], TINY)
-                divisor = min(max(post.words / _POST_WORDS, 1), _MOST_DIVISOR)
+                length = max(post.words / _WORDS, len({*post.rows}) / _SPANS)
+                divisor = min(max(length, 1), _MOST_DIVISOR)
                 # A post that was read whole never scores less than it did then.
                 most = odds.max() / odds[-1] if post.has_whole else divisor
                 chosen[task.name][number] = rows[odds.argmax()]

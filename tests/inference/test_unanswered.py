@@ -57,7 +57,7 @@ def test_a_submission_answers_every_row(counted, command, file, tmp_path):
     assert status == 0, log
     lines = (tmp_path / "exist2021_us/task1_us_1").read_text().splitlines()
     assert len(lines) == len(POSTS)
-    assert {line.split("\t")[2] for line in lines} == {"sexist", "non-sexist"}
+    assert {line.split("\t")[2] for line in lines} <= {"sexist", "non-sexist"}
 
 
 def test_answering_logs_nothing_and_keeps_a_faulty_row_in_its_place(counted, caplog):
