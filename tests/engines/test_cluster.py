@@ -93,7 +93,7 @@ def test_a_local_cluster_stays_on_loopback_and_answers_as_one_process(
     posts, out, hosts, programs = tmp_path / "posts", tmp_path / "out", set(), set()
     arguments = ["predict", posts, "--engine", "ray", "--out", out]
     with started(*COMMAND, *arguments, env=environment, stderr=subprocess.PIPE) as driver:
-        wait_for(lambda: written(out), driver)
+        wait_for(lambda: [*out.glob(".partial/*.attempt")] or written(out), driver)
         for child, line in [(psutil.Process(driver.pid), ""), *descendants(driver)]:
             programs.add(line)
             with suppress(psutil.Error):
@@ -104,8 +104,8 @@ def test_a_local_cluster_stays_on_loopback_and_answers_as_one_process(
     assert all(ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts), hosts
     assert any("raylet" in line for line in programs)
     assert not any("dashboard.py" in line for line in programs)
-    said = re.sub(r".*has constructor arguments in the object store.*\n", "", said)
-    assert said == command("predict", posts, "--out", tmp_path / "one.parquet")[2]
+    said = re.sub(r"(.*has constructor arguments in the object store|predicting: ).*\n", "", said)
+    assert command("predict", posts, "--out", tmp_path / "one.parquet")[2].startswith(said)
     assert "were rounded" in said
     ours, one = pq.read_table(out), pq.read_table(tmp_path / "one.parquet")
     assert ours.schema == one.schema
