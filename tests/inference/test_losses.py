@@ -1,6 +1,8 @@
 """Through the command line, nothing of the user's is lost or left lying about."""
 
+import gzip
 import io
+import json
 import os
 import signal
 import subprocess
@@ -114,3 +116,19 @@ def test_a_home_folder_is_found_in_any_path(command, saved, tmp_path, monkeypatc
     saved("id,text,task1\n1,alpha was early,sexist\n2,zero was late,non-sexist\n")
     assert command("predict", "~/posts.csv", "--run", RUN, "--out", "~/a.csv")[0] == 0
     assert "accuracy" in command("evaluate", "~/a.csv", "--gold", "~/posts.csv")[1]
+
+
+@pytest.mark.parametrize("options", [[], ["--keep-columns"]])
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.jsonl"])
+def test_a_file_is_opened_twice(predict, saved, tmp_path, monkeypatch, name, options):
+    rows = [{"id": n, "text": f"alpha was early {n} times"} for n in range(30)]
+    lines = ["id,text", *(f"{row['id']},{row['text']}" for row in rows)]
+    content = "\n".join(map(json.dumps, rows) if "json" in name else lines).encode()
+    file, opened, real = (
+        saved(gzip.compress(content) if "gz" in name else content, name),
+        [],
+        io.open,
+    )
+    monkeypatch.setattr(io, "open", lambda at, *a, **k: opened.append(at) or real(at, *a, **k))
+    assert predict(tmp_path / "out.csv", *options, file=file)[0] == 0
+    assert 1 <= [*map(str, opened)].count(str(file)) <= 2
