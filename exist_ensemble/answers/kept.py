@@ -11,6 +11,7 @@ from decimal import Decimal
 from exist_ensemble.answers.schema import KeptColumn, Kind, kept_names
 from exist_ensemble.answers.spreadsheets import pieces
 from exist_ensemble.data.files.cells import as_cell
+from exist_ensemble.data.files.columns import AS_FOUND, plain
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.posts import Post
 
@@ -56,12 +57,23 @@ class Survey:
         ids = _SAME_AS_ID if table.headers.get("id") == "id" else ("id",)
         every = dict.fromkeys([*table.headers, *self.columns])
         headers, kept = [h for h in every if table.headers.get(h) not in ids], []
-        for header, name in kept_names(headers, ["id", *tasks]).items():
+        for header, name in kept_names(headers, ["id", *tasks, *_rivals(headers, table)]).items():
             seen, is_post = self.columns.get(header, _Seen()), table.headers.get(header) == "text"
             is_text = is_post or (seen.has_spelled_numbers and not table.is_all_text)
             kind = "text" if is_text or seen.cells > 1 else _common(seen.kinds)
             kept.append(KeptColumn(header, name, kind, is_post, seen.cells))
         return kept
+
+
+def _rivals(headers: Collection[str], table: Table) -> list[str]:
+    """The plain names of other columns that a reader of the answers would take for the posts."""
+    rivals = list[str]()
+    while True:
+        rest = [header for header in headers if plain(header) not in rivals]
+        taken = (h for h, name in zip(rest, AS_FOUND.names(rest), strict=True) if name == "text")
+        if not (found := [plain(h) for h in taken if table.headers.get(h, "text") != "text"]):
+            return rivals
+        rivals += found
 
 
 def typed(value: object, kind: Kind) -> object:

@@ -89,6 +89,8 @@ def answers_in(table: Table, task: str | None = None) -> AnswerTable:
     if all(why_unanswered(record) for record in table.records):
         raise ExistError(f"{table.path} has no row with an answer.")
     names, asked = [name for name in task_names(table) if name in table.columns], plain(task or "")
+    if {*names} <= {*USUAL_TASKS}:  # a person may have moved the columns
+        names.sort(key=USUAL_TASKS.index)
     has_scores = any(_score_headers(table, name) for name in names)
     if asked in {*table.columns} - {*names} and bool(_score_headers(table, asked)) == has_scores:
         names.append(asked)

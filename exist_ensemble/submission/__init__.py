@@ -1,1 +1,1 @@
-"""Predictions to files, one module a format."""
+"""The files that the organisers of EXIST take."""

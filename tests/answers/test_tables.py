@@ -224,3 +224,15 @@ def test_a_table_for_a_person(tmp_path):
     sheet = load_workbook(answered(posts, tmp_path / "a.xlsx", for_person=True)).active
     assert [cell.value for cell in sheet[2][:2]] == [posts[0]["text"], posts[0]["id"]]
     assert (sheet.freeze_panes, sheet.column_dimensions["A"].width) == ("A2", 80)
+
+
+@pytest.mark.parametrize("header", ["comment_text", "Opinión"])
+def test_a_column_that_was_not_scored_is_never_taken_for_the_posts(tmp_path, header):
+    post = {"text": "The thread's start", "post": "Its title", header: "The reply"}
+    table = open_input([post], (), ReadOptions({"text": header}), (survey := Survey()).add)
+    assert [each.name for each in survey.kept(table, [])] == ["input_text", "input_post", header]
+
+
+def test_moved_columns_leave_the_tasks_in_their_order(saved):
+    back = open_answers(saved("task2,task1,language,id\nobjectification,sexist,en,1\n"))
+    assert back.tasks == [*TASKS.values()]

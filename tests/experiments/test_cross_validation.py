@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score
 
 import exist_ensemble
 from exist_ensemble.data.normalise import wording
-from exist_ensemble.inference.predictor import Predictor
+from exist_ensemble.experiments import cross_validation
 from tests import counting
 from tests.conftest import json_lines
 from tests.experiments.conftest import interrupt_at, noisy_rows
@@ -16,9 +16,11 @@ from tests.tiny import HEADER, account_rows, annotated_tweets, write_json, write
 @pytest.fixture
 def scored(monkeypatch):
     """Each fold's posts."""
-    folds, predict = [], Predictor.predict
+    folds, answer = [], cross_validation.answer_every
     monkeypatch.setattr(
-        Predictor, "predict", lambda *given, **_: folds.append(given[1]) or predict(*given)
+        cross_validation,
+        "answer_every",
+        lambda run, posts: folds.append(posts) or answer(run, posts),
     )
     return folds
 
