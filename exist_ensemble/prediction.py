@@ -26,7 +26,10 @@ class Prediction:
     learnt: bool | None = None
     """For a run from `train --from`, whether it was taught this text."""
     span: tuple[int, int] | None = None
-    """Where the post was read in parts, `text[start:end]` is the part that decided."""
+    """Where the post was read in parts, `text[start:end]` is the part that decided.
+
+    The text is the one that was read, after any repair of its HTML or accents.
+    """
     notes: tuple[str, ...] = ()
     """What makes the answer less reliable. Each completes the sentence "The post was ..."."""
 

@@ -20,6 +20,7 @@ from exist_ensemble.cli.options import (
     run_to_write,
 )
 from exist_ensemble.cli.printing import explained, print_table, readable
+from exist_ensemble.data.files.repairs import repaired
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError, needing_extra
 from exist_ensemble.inference import explanation
@@ -117,7 +118,8 @@ def predict(
         overwrite=overwrite,
     )
     if text and explain:
-        model, posts = exist_ensemble.load(run), [Post("", each, "", "--text") for each in text]
+        model = exist_ensemble.load(run)
+        posts = [Post("", repaired(each), "", "--text") for each in text]
         print("\n\n".join(map(explained, explanation.explain(model, posts, threshold))))
     elif text:
         predictions = exist_ensemble.load(run, first_pass=first_pass).predict(

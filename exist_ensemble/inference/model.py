@@ -7,6 +7,7 @@ from typing import Any
 
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.repairs import repaired
 from exist_ensemble.data.files.table import Source
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
@@ -81,6 +82,7 @@ class Model(Predictor):
             origin = f"texts[{index}]"
             if not isinstance(text, str):
                 raise ExistError(f"{origin} should be a string, found {text!r:.60}.")
+            text = text if ids else repaired(text)  # as the reader does for a table's
             code = language_code(language) if isinstance(language, str) else ""
             id_ = ids[index] if ids else ""
             posts.append(Post(id_ or str(index), text, code, origin, has_id=bool(id_)))

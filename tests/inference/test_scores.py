@@ -41,6 +41,12 @@ def test_torch_members_in_any_batch(run, dtype, monkeypatch):
     assert_alike_in_any_company(load(run), texts)
 
 
+def test_a_string_is_repaired_as_a_files_text_is():
+    text = "Las mujeres están mejor en la cocina"
+    garbled, clean = load().predict([f"<p>{text}</p>".encode().decode("cp1252"), text])
+    assert garbled == clean
+
+
 def test_task_2_is_scored_where_task_1_says_no(counted):
     [answer] = load(counted()).predict("zero zero zero golf", languages="en")
     assert answer.labels == {"task1": "non-sexist", "task2": "non-sexist"}
