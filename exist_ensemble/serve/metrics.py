@@ -70,7 +70,7 @@ class Metrics:
         for name, answer in prediction.labels.items():
             for label in named(answer):
                 self._labels.labels(name, label).inc()
-        if task := self._flagging:
+        if (task := self._flagging) and prediction.scores[task.name]:
             self._recent.append(is_flagged := prediction.labels[task.name] == task.classes[1])
             self._flagged.labels(prediction.language).inc(is_flagged)
             self._scores.observe(prediction.scores[task.name][task.classes[1]])

@@ -39,7 +39,8 @@ class Uploads:
         self._working.add(work := asyncio.create_task(upload.answered(self._batcher)))
         work.add_done_callback(self._working.discard)
         try:
-            await asyncio.wait([work, upload.read], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [work, upload.read]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not upload.read.done():
                 await work  # which raises the refusal
             yield upload.events(work)
