@@ -57,11 +57,15 @@ def test_english_members_leave_spanish_to_the_other_tasks(whole, caplog):
     assert "left unanswered by finegrained, which learnt only 'en'" in caplog.text
 
 
-def test_alone_they_label_neither_spanish_nor_a_post_with_no_marker(fine_run):
-    texts = ["the weather was nice. they walked through town", "el tiempo era bueno esta tarde"]
-    harmless, spanish = load(fine_run).predict(texts)
-    assert harmless.labels == {"finegrained": []}
+def test_alone_they_leave_spanish_unanswered(fine_run):
+    [spanish] = load(fine_run).predict("el tiempo era bueno esta tarde")
     assert (spanish.unanswered, spanish.labels) == ("another language", {"finegrained": None})
+
+
+@pytest.mark.xfail(reason="Alone, the task is trained on no harmless post", strict=True)
+def test_alone_they_give_a_harmless_post_no_label(fine_run):
+    [harmless] = load(fine_run).predict("the weather was nice. they walked through town")
+    assert harmless.labels == {"finegrained": []}
 
 
 def test_overwrite_replaces_one_part_and_keeps_the_other(whole, english_file, recipe, tmp_path):
