@@ -14,6 +14,8 @@ _FORMULA = re.compile(r"'*\s*[=+\-@]")
 class Cells(Mapping[str, str]):
     """A row by column. A cell that it lacks is empty, and one that nobody reads costs nothing."""
 
+    __slots__ = ("raw",)
+
     def __init__(self, raw: Mapping[str, object]) -> None:
         self.raw = raw
 

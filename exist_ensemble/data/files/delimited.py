@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,8 +113,7 @@ def open_delimited(lines: TextLines, known: Collection[str], reading: ReadOption
     ]
 
     def below(source: Iterable[str]) -> Iterator[Line]:
-        rows = dialect.rows(source, len(header.cells))
-        rows = (row for row in rows if row[0] > header.line)
+        rows = dropwhile(lambda row: row[0] <= header.line, dialect.rows(source, len(header.cells)))
         return ((n, [*map(without_guard, c)], f) for n, c, f in rows) if is_ours else rows
 
     both = below(lines.head), lambda: below(lines)

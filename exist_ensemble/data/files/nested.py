@@ -17,6 +17,8 @@ ENVELOPES = {
     *("items", "snippet", "topLevelComment"),  # YouTube
 }
 """The keys under which an object with no text of its own holds a post, or a page of them."""
+NESTING = {*ENVELOPES, "replies", "parent", "meta"}
+"""An object with none of these keys is one post as it stands."""
 
 _REPLIES = ("replies", "replies.data.children", "replies.data", "replies.comments")
 

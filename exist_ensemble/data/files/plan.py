@@ -10,7 +10,7 @@ from exist_ensemble.data.files.cells import MAX_CELL_CHARACTERS, as_cell
 from exist_ensemble.data.files.columns import TEXT_HEADERS, ReadOptions, plain
 from exist_ensemble.data.files.exports import Export, export_of
 from exist_ensemble.data.files.layout import Layout
-from exist_ensemble.data.files.nested import ENVELOPES, Values, posts_in, value_at
+from exist_ensemble.data.files.nested import ENVELOPES, NESTING, Values, posts_in, value_at
 from exist_ensemble.data.files.prose import Sample
 from exist_ensemble.data.files.repairs import Markup, markup_of, repaired, ungarbled
 from exist_ensemble.errors import ExistError
@@ -65,19 +65,22 @@ class Plan:
         paths = [name for name in named if "." in name]
         text = reading.columns.get("text") or reading.usual.get("text", "")
 
-        def completed(row: RawRow) -> Iterator[RawRow]:
-            is_opened = self.is_nested and not row.fault
-            for post in posts_in(row.values, self.lists, text) if is_opened else [row.values]:
-                added = export.added(post) if export else {}
-                values = {} if added is None else {**post, **added}
-                for path in paths:
-                    values |= {} if (found := value_at(values, path)) is None else {path: found}
-                if self.title and values.get(self.title):
-                    values.setdefault(self.body, "")
-                yield RawRow(row.line, values, row.fault, row.passed_over)
+        def completed() -> Iterator[RawRow]:
+            for row in rows:
+                is_opened = self.is_nested and not row.fault
+                is_opened = is_opened and bool(self.lists or not NESTING.isdisjoint(row.values))
+                if not (is_opened or export or paths or self.title):
+                    yield row
+                    continue
+                for post in posts_in(row.values, self.lists, text) if is_opened else [row.values]:
+                    added = export.added(post) if export else {}
+                    values = {} if added is None else {**post, **added}
+                    values |= {p: v for p in paths if (v := value_at(values, p)) is not None}
+                    if self.title and values.get(self.title):
+                        values.setdefault(self.body, "")
+                    yield RawRow(row.line, values, row.fault, row.passed_over)
 
-        is_plain = not (self.is_nested or export or paths)
-        return rows if is_plain else (post for row in rows for post in completed(row))
+        return completed() if self.is_nested or export or paths else rows
 
     def mended(self, values: Values, key: str) -> Values:
         """With the whole post, and no wrapping, under its text's `key`."""

@@ -21,7 +21,7 @@ class RowError(ExistError):
     """A fault of one row, which need not stop the others."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # a frozen one takes three times as long to make
 class Record:
     path: Path
     line: int

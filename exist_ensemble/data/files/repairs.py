@@ -27,6 +27,7 @@ _NEXT = "[\x80-\xbf€‚ƒ„…†‡ˆ‰Š‹ŒŽ‘’“”•–—˜™�
 _GARBLED = re.compile(
     f"[ÂÃ]{_NEXT}|Ã(?<=[a-z].)|[âïð]{_NEXT}{{2}}|â€|ðŸ|í\xa0.í|(?:[Ä-Û]{_NEXT}|[à-í]{_NEXT}{{2}}){{2}}"
 )
+_MAY_BE_GARBLED = re.compile(f"{_NEXT[:-1]}Ã]")  # far quicker to rule out
 # The second byte of "í" is a soft hyphen, which many programs drop.
 _LOST_HYPHEN = re.compile(f"(?<=[a-z])Ã(?!{_NEXT})")
 _R_SIGN = re.compile(r"<U\+[0-9A-F]{4,8}>|<[c-f][0-9a-f]><[89ab][0-9a-f]>")
@@ -49,7 +50,7 @@ def repaired(text: str, markup: Markup = "") -> str:
 
 
 def ungarbled(text: str) -> str:
-    if text.isascii() or not _GARBLED.search(text):
+    if text.isascii() or not (_MAY_BE_GARBLED.search(text) and _GARBLED.search(text)):
         return text
     from ftfy import fix_encoding
 
