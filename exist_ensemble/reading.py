@@ -25,6 +25,7 @@ MAX_ROW_CHARACTERS = 16_000_000
 NOT_TEXT = ExistError("it has bytes that are not text in UTF-8.", "Save the file as UTF-8.")
 
 _CODECS = {"utf_8": "utf_8_sig", "utf_16": "utf_16", "cp1252": "cp1252"}  # in order of preference
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _SAMPLE_BYTES = 2**20
 _NOT_ASCII = bytes(range(128, 256))
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
@@ -195,10 +196,10 @@ def _decoded(file: InputFile) -> Iterator[str]:
 def _codec(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
-    # A block of UTF-16 may end within a letter, and its mark says all. Emoji and symbols look like
-    # noise, so no reading is ruled out for being messy.
+    # A byte-order mark says all, and a block of UTF-16 may end within a letter. Emoji and symbols
+    # look like noise, so no reading is ruled out for being messy.
     readings = from_bytes(
-        sample[:2] if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else sample,
+        next(filter(sample.startswith, _MARKS), sample),
         steps=1,
         cp_isolation=[*_CODECS],
         threshold=math.inf,

@@ -34,6 +34,7 @@ QUOTED = f'"{A}"'
         (f"Opinión\n{A}\n{B}\n{C}\n", 1, "Opinión"),
         (f"Marca temporal;¿Qué opinas de todo esto?\n1/3;{A}\n2/3;{B}\n3/3;{C}\n", 1, "¿Qué"),
         (f"text;caption\nphoto;{A}\nphoto;{B}\nphoto;{C}\n", 1, "caption"),
+        (f"text;said\nphoto album;{A}\nphoto album;{B}\nphoto album;{C}\n", 1, "said"),
         (f"tweet;content\nx1;{A}\nx2;{B}\nx3;{C}\n", 1, "content"),
         (f"name;said\nAna María Ruiz;{A}\nBo van Dam;{B}\nCy Del Río;{C}\n", 1, "said"),
         (
@@ -147,6 +148,10 @@ def test_a_second_sheet_with_text_is_named(tmp_path):
             sheet.append([row])
     book.save(tmp_path / "a.xlsx")
     assert "not 'April'" in layout_of(tmp_path / "a.xlsx").warnings[0]
+    book.active["B1"] = book["April"]["B1"] = "Fecha"
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(ExistError, match="tables on the sheets"):
+        read(tmp_path / "a.xlsx")
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.csv", "a.xlsx"])

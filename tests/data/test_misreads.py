@@ -22,8 +22,9 @@ def test_a_bad_byte_spoils_no_other_row(saved, good, bad):
     assert posts_in(saved(b"id,text\n1," + bad + f"\n2,{good}\n".encode()))[1].text == good
 
 
-def test_a_byte_of_no_encoding_costs_its_own_line(saved):
-    file = saved(b"id,text\n1,\x81\n" + "2,El niño\n".encode())
+@pytest.mark.parametrize("start", [b"id,text\n1,\x81\n", b"\xef\xbb\xbfid,text\n1,\xe9\n"])
+def test_a_byte_of_no_encoding_costs_its_own_line(saved, start):
+    file = saved(start + "2,El niño\n".encode())
     with pytest.raises(ExistError, match=r"line 2: .* not text in UTF-8"):
         read(file)
     first, second = posts_in(file, keep_going=True)

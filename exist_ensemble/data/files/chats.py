@@ -9,7 +9,7 @@ from exist_ensemble.data.files.plan import RawRow, RawTable
 from exist_ensemble.reading import NOT_TEXT, TextLines, is_damaged
 
 _TIME = r"\d{1,4}[./-]\d\d?[./-]\d{1,4}\.?,?\s(?:[^\W\d]+\s){0,2}\d\d?[:.]\d\d[\w\s.:]{0,20}?"
-_START = re.compile(rf'\u200e?(?:\[({_TIME})\]|({_TIME}) [-\u2013]) (?:([^:"“«\n]{{1,100}}):\s)?')
+_START = re.compile(rf'\u200e?(?:\[({_TIME})\]|({_TIME})\s[-\u2013])\s(?:([^:"“«\n]{{1,100}}):\s)?')
 # What WhatsApp itself writes in a message. iOS starts such words with a left-to-right mark.
 _NOTICE = re.compile(
     r"\A\u200e.*|\A<\w[\w ]+>$|\A\S+ \((?:file attached|archivo adjunto)\)$|\Anull\Z"
@@ -23,7 +23,9 @@ _NOTICE = re.compile(
 def open_chat(lines: TextLines) -> RawTable | None:
     """None for any other file."""
     starts = [_START.match(line) for line in lines.head[:200] if line.strip()]
-    if not (starts and starts[0] and any(start and start[3] for start in starts)):
+    # Some start with the notice of encryption, on a line with no time.
+    is_timed = any(starts[:1]) or (any(starts[:2]) and re.search("encrypted|cifrad", lines.head[0]))
+    if not (is_timed and any(start and start[3] for start in starts)):
         return None
     return RawTable(
         lines.file.path,
@@ -50,6 +52,6 @@ def _messages(lines: Iterable[str]) -> Iterator[RawRow]:
 
 
 def _message(line: int, start: re.Match[str], text: str) -> RawRow:
-    text = _NOTICE.sub("", text.replace("\r\n", "\n").strip()).strip()
+    text = _NOTICE.sub("", re.sub(r"\r\n?", "\n", text).strip()).strip()
     values = {"time": start[1] or start[2], "sender": start[3], "text": text}
     return RawRow(line, values if start[3] and text else {}, NOT_TEXT if is_damaged(text) else None)

@@ -144,7 +144,7 @@ def _shape(lines: TextLines, known: Collection[str], reading: ReadOptions) -> _S
     for delimiter in dict.fromkeys("," * (lines.file.suffix == ".csv") + "\t,;|" + spaces):
         dialect = _Dialect(path, delimiter, quotes, has_backslashes)
         head = [*islice(dialect.rows(lines.head), HEAD_ROWS)] if delimiter in top else []
-        is_closed = not re.search(rf"[{delimiter}]\r?\n", top)
+        is_closed = not re.search(rf"[^\s{delimiter}][{delimiter}]+\r?\n", top)
         if reading.header and is_closed and _has_row_names(head, is_quoted, delimiter):
             head[0] = head[0][0], ["", *head[0][1]], None
             dialect = replace(dialect, has_backslashes=is_quoted)
@@ -171,7 +171,9 @@ def _shape(lines: TextLines, known: Collection[str], reading: ReadOptions) -> _S
 
 def _has_row_names(head: Sequence[Line], is_quoted: bool, delimiter: str) -> bool:
     """R starts each row with its name or number, and gives that column no header."""
-    header, *rows = [cells for _, cells, fault in head if cells and not fault] or [[]]
+    header, *rows = [cells for _, cells, fault in head if "".join(cells).strip() and not fault] or [
+        []
+    ]
     if not (rows and all(len(row) == len(header) + 1 for row in rows)):
         return False
     names = [row[0] for row in rows]

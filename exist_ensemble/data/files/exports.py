@@ -37,8 +37,8 @@ class Platform:
     title: str = ""
     """It goes before the text."""
     markup: Markup = ""
-    types: Collection[object] = ()
-    """In a chat, only an entry that has one of these types and some words is a post."""
+    notices: str = ""
+    """The types of a chat's entries that are not posts. Nor is any entry without words."""
 
     def reader(self, keys: Collection[str]) -> Callable[[Values], Values | None]:
         def present(paths: str, keys: Collection[str]) -> list[str]:
@@ -63,11 +63,11 @@ class Platform:
             texts = [
                 text for at in parts(tuple(values)) if (text := _first(values, at)) is not None
             ]
-            if self.types:
+            if self.notices:
                 text = "".join(
                     map(_piece, texts[0] if texts and isinstance(texts[0], list) else texts)
                 )
-                is_post = text and str(values.get("type")) in self.types
+                is_post = text and str(values.get("type")) not in self.notices.split()
                 return found | {"text": text} if is_post else None
             if not all(isinstance(text, str) for text in texts):
                 return found | {"text": texts[-1]}
@@ -138,14 +138,15 @@ PLATFORMS = [
         ["type text_entities", "type text from_id date"],
         "text",
         time="date",
-        types=["message"],
+        notices="service",
     ),
     Platform(
         "Discord",
         signs=["type content isPinned", "type content pinned channel_id"],
         text="content",
         time="timestamp",
-        types=["Default", "Reply", "0", "19"],
+        notices="RecipientAdd RecipientRemove Call ChannelNameChange ChannelIconChange "
+        "ChannelPinnedMessage GuildMemberJoin ThreadCreated 1 2 3 4 5 6 7 18",
     ),
 ]
 

@@ -62,11 +62,20 @@ def _rows_of(whole: dict[str, Any], reading: ReadOptions) -> list[Any]:
     if not (inner and all(isinstance(each, dict) for each in inner)):
         return [whole] if whole else []
     cells = [value for each in inner for value in each.values()]
-    if all(each.keys() == inner[0].keys() for each in inner) and cells:
-        is_named = {*map(plain, whole)} & {"id", *TEXT_HEADERS} and isinstance(cells[0], str | int)
-        is_indexed = reading.exports and all(map(str.isdecimal, inner[0]))
-        if is_indexed or (is_named and not TEXT_HEADERS & {*map(plain, inner[0])}):
-            return [{name: column[index] for name, column in whole.items()} for index in inner[0]]
+    index = dict.fromkeys(key for each in inner for key in each)
+    is_named = {*map(plain, whole)} & {"id", *TEXT_HEADERS} and TEXT_HEADERS.isdisjoint(
+        map(plain, index)
+    )
+    is_indexed = reading.exports and all(map(str.isdecimal, index))
+    if index and (
+        is_indexed
+        or (
+            is_named
+            and all(each.keys() == index.keys() for each in inner)
+            and isinstance(cells[0], str | int)
+        )
+    ):
+        return [{name: column.get(key) for name, column in whole.items()} for key in index]
     is_flat = not reading.exports or any(not isinstance(value, dict) for value in cells)
     is_alike = all(map(str.isdecimal, whole)) or (
         is_flat and all(e.keys() & inner[0] for e in inner)

@@ -63,7 +63,7 @@ def cells_by_path(rows: Sequence[Values], is_deep: bool) -> dict[str, list[str]]
         deeper: list[tuple[str, object]] = []
         for path, value in level:
             if not isinstance(value, dict | list):
-                if cell := as_cell(value)[:1000].strip():
+                if cell := " ".join(as_cell(value)[:1000].split()):
                     found[path].append(cell)
             elif is_deep and isinstance(value, dict):
                 deeper += ((f"{path}.{key}", inner) for key, inner in value.items())

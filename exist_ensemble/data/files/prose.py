@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from exist_ensemble.data.files.cells import as_cell
-from exist_ensemble.data.files.columns import TEXT_HEADERS, ReadOptions, plain
+from exist_ensemble.data.files.columns import AS_FOUND, TEXT_HEADERS, ReadOptions, plain
 from exist_ensemble.data.files.layout import ColumnError
 from exist_ensemble.data.files.nested import Values, cells_by_path, objects
 from exist_ensemble.errors import listed
 
-_TITLES = ("title", "título", "titulo", "headline", "subject", "asunto")
+_TITLES = ("title", "título", "titulo", "headline")
 _WORD = re.compile(r"(?<!\S)[^\w\s]*+[^\W\d_]++(?:['\u2019]\w+)?[^\w\s]*+(?!\S)")
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _CODE = re.compile(r".*\d.*|https?://.*|true|false", re.IGNORECASE)
@@ -47,6 +47,7 @@ class Sample:
             return name in first, name in self.prose, is_words, sum(map(len, cells))
 
         names = sorted(self.cells, key=rank, reverse=True)
+        names = [n for n in names if n in first or AS_FOUND.names([n])[0] not in ("id", "language")]
         names = [name for name in names if name in first or self._has_words(name)] or names
         return {self.whole(name): self.cells[name][0][:100] for name in names[:8]}
 
@@ -63,25 +64,29 @@ class Sample:
         """A header or a dotted path, or else a path that ends in `[]`: the list to look in."""
         roles = dict(zip(self.keys, reading.names(self.keys), strict=True))
         named = [key for key in self.keys if roles[key] == "text" and not self._is_envelope(key)]
-        if worded := [*filter(self._has_words, named)]:
+        own = [cell for key in named for cell in self.cells.get(key, ())]
+        # Such as ids, dates or kinds of post.
+        is_unfit = all(map(_CODE.fullmatch, own)) or len(own) >= 2 * len({*own})
+        worded = [key for key in named if self._has_words(key)]
+        if worded and not (is_unfit and {*worded}.isdisjoint(self.prose)):
             rivals = [key for key in self.keys if self._rivals(key, worded[0])]
             rivals += self.lists_of_posts() if len(self.rows) == 1 and not self.lists else []
             return self._only([worded[0], *rivals])
-        free = [name for name in self.cells if roles.get(name) not in {*known} - {"text"}]
-        free = [name for name in free if name.partition("[]")[0] not in named or name in roles]
+        free = [
+            n for n in self.cells if roles.get(n) not in known and n.split("[]")[0] not in named
+        ]
         alike = [name for name in free if _is_named(name) and self._has_words(name)]
-        alike = [n for n in alike if n in (*roles, *self.prose) or "[]" in n]
+        alike = [name for name in alike if name in (*roles, *self.prose) or "[]" in name]
         others = alike or [name for name in free if name in self.prose and name != self.title]
-        own = [cell for key in named for cell in self.cells.get(key, ())]
-        is_unfit = all(map(_CODE.fullmatch, own)) or len(own) > 2 * len({*own}) - 1
         if named and (not others or (len(own) < 3 and not is_unfit)):
             if own and len(self.keys) > 1 and all(map(_NUMBER.fullmatch, own)):
                 raise self.refusal(f"has only numbers in the first rows of {listed(named)}.")
-            return self._only([key for key in named if key in self.rows[0]] or named[:1])
-        if named and not (is_unfit and (own or alike) and not (own and {*others} - {*roles})):
+            return self._only(worded or [key for key in named if key in self.rows[0]] or named[:1])
+        is_replaced = is_unfit and ({*others} <= {*roles} if own else bool(alike))
+        if named and not is_replaced:
             return self._only([*others, *named])
         others = others or [self.title] * bool(self.title) or [*filter(_is_named, free)]
-        if not (others and (alike or _is_named(others[0]) or self._varies(others[0], 0.5))):
+        if not (others and (_is_named(others[0]) or self._varies(others[0], 0.5))):
             raise self.refusal(f"has no 'text' column; its columns are {listed(self.keys)}.")
         lists = {"".join(name.partition("[]")[:2]) for name in others}
         return lists.pop() if len(lists) == 1 else self._only(others)

@@ -37,6 +37,9 @@ def open_workbook(file: InputFile, known: Collection[str], reading: ReadOptions)
         t for t, head in heads.items() if any(is_prose(as_cell(c)) for r in head[1:] for c in r[1])
     ]
     tables = [title for title in sheets if wanted & {*headers[title].roles}] or worded
+    if "text" in known and tables:  # another month's, say, whose posts have another header
+        shared = {*filter(None, headers[tables[0]].cells)}
+        tables += [t for t in worded if t not in tables and shared & {*headers[t].cells}]
     if len(tables) > 1:
         raise ExistError(
             f"{file.path} has tables on the sheets {listed(tables)}.", "Save each on its own."
