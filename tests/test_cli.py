@@ -26,7 +26,10 @@ AWKWARD = [
 
 
 def test_the_public_names():
-    assert exist_ensemble.__all__ == ["ExistError", "Prediction", "evaluate", "load", "train"]
+    assert (
+        exist_ensemble.__all__
+        == "ExistError Prediction adapt estimate evaluate load sample train".split()
+    )
 
 
 def test_awkward_rows_each_get_one_prediction_in_order(command, run, tmp_path):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
 import typer
@@ -24,7 +25,10 @@ def main(sizes: list[int]) -> None:
     for rows in sizes:
         with TemporaryDirectory() as folder:
             write_answers(answers := Path(folder, "answers.csv"), rows)
-            labels = (f"{n},{'yes' if n % 997 > 800 else 'no'}\n" for n in range(0, 6900, 23))
+            labels = (
+                f"{n},{'yes' if n % 997 > 800 or n % 29 == 0 else 'no'}\n"
+                for n in Random(0).sample(range(rows), 300)
+            )
             (gold := Path(folder, "gold.csv")).write_text("id,sexist\n" + "".join(labels))
             options = ["--gold", gold, "--by", "forum", "--time", "posted", "--json"]
             command, start = [sys.executable, "-m", "exist_ensemble", "estimate"], time.monotonic()

@@ -1,11 +1,11 @@
 """Many samples from one collection whose labels are all known, estimated at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from exist_ensemble.analysis.design import turns
-from exist_ensemble.analysis.ppi import Labelled, share, tuned_power
+from exist_ensemble.shares.design import turns
+from exist_ensemble.shares.ppi import Bounds, Labelled, share, slope, tuned_power
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,33 @@ class Simulation:
     def of(self, part=None) -> Result:
         """`part` marks the posts of a group or period."""
         inside = np.ones(len(self.truth), bool) if part is None else part
-        sample, posts = self.sample.within(inside[self.rows]), inside.sum()
-        mean, true = self.scores[inside].mean(), self.truth[inside].mean()
-        power = tuned_power(sample, posts, self.power)
-        found, alone = (share(sample, posts, mean, each, part is not None) for each in (power, 0))
-        covered = (found.low <= true + 1e-9) & (true - 1e-9 <= found.high)
+        true = self.truth[inside].mean()
+        found, alone = (self._share(inside, part is not None, scored) for scored in (True, False))
         widths = (float(np.mean(each.high - each.low)) for each in (found, alone))
-        return Result(int(posts), float(true), float(covered.mean()), *widths)
+        return Result(int(inside.sum()), float(true), _coverage(found, true), *widths)
+
+    def difference(self, first, second) -> float:
+        """The coverage of one part's share less another's."""
+        parts = (self._share(part, is_part=True) for part in (first, second))
+        one, other = (Bounds(*[each.estimate] * 3, each.low, each.high) for each in parts)
+        return _coverage(one - other, self.truth[first].mean() - self.truth[second].mean())
+
+    def trend(self, times) -> float:
+        """The coverage of the least-squares slope."""
+        times = times - times.mean()
+        weights, covered = times / (times @ times), []
+        for rows, power in zip(self.rows, self.power, strict=True):
+            truth = np.array([self.truth[rows]] * 3)
+            sample = replace(self.sample, truth=truth, scores=self.scores[rows])
+            found = slope(sample, times[rows], 0, 1, weights @ self.scores, power)
+            covered.append(_coverage(found, weights @ self.truth))
+        return float(np.mean(covered))
+
+    def _share(self, inside, is_part, scored=True):
+        sample, posts = self.sample.within(inside[self.rows]), inside.sum()
+        power = tuned_power(sample, posts, self.power) * scored
+        return share(sample, posts, self.scores[inside].mean(), power, is_part)
+
+
+def _coverage(found, true) -> float:
+    return float(np.mean((found.low <= true + 1e-9) & (true - 1e-9 <= found.high)))

@@ -16,7 +16,7 @@ from exist_ensemble.cli.first_pass import first_pass
 from exist_ensemble.cli.groups import flattened
 from exist_ensemble.cli.predicting import export, predict
 from exist_ensemble.cli.serving import serve
-from exist_ensemble.cli.shares import estimate, sample
+from exist_ensemble.cli.shares import agreement, estimate, sample, threshold
 from exist_ensemble.cli.training import distil, recipes, train
 from exist_ensemble.cli.uploading import upload
 from exist_ensemble.errors import ExistError
@@ -45,7 +45,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(train, predict, serve, evaluate, report, sample, estimate),
+    *(train, predict, serve, evaluate, report, sample, agreement, estimate, threshold),
     *(cross_validate, tune, compare, ask, distil, export, first_pass, upload, recipes),
 ):
     app.command(cls=_Command)(flattened(command))

@@ -7,31 +7,17 @@ import typer
 
 import exist_ensemble
 from exist_ensemble.cli.options import (
-    Annotators,
-    Columns,
     File,
-    Golds,
-    Labels,
-    Negatives,
-    NoHeader,
     Overwrite,
-    Quotes,
+    Reading,
     Settings,
-    Tasks,
-    Unlabelled,
-    Validation,
-    Where,
+    Training,
     overrides_of,
-    read_options,
     run_to_read,
     run_to_write,
-    training_overrides,
 )
-from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.errors import ExistError
-from exist_ensemble.inference.model import READY
 from exist_ensemble.recipe import BUNDLED, recipe_text
-from exist_ensemble.run.hub import run_folder
 
 
 def train(
@@ -48,51 +34,33 @@ def train(
     source: Annotated[
         str | None,
         typer.Option(
-            "--from", metavar="DIR|ready", help="Adapt this run to FILE's labels, with no recipe."
+            "--from", metavar="DIR|ready", help="Adapt this run to FILE, even to a new --task."
         ),
     ] = None,
-    task: Tasks = None,
-    settings: Settings = None,
     overwrite: Overwrite = False,
-    gold: Golds = None,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
-    labels: Labels = None,
-    annotators: Annotators = None,
-    unlabelled: Unlabelled = None,
-    negatives: Negatives = None,
-    validation: Validation = None,
+    *,
+    training: Training,
 ) -> None:
     """Train a recipe's members into a run folder, or resume doing so."""
-    reading = read_options(columns, where, no_header, quotes, labels, annotators)
     if source:
-        others = recipe or task or settings or overwrite or gold or unlabelled or negatives
-        if not file or others or validation:
-            raise ExistError("--from takes a FILE of corrections, --run, and how to read the file.")
-        _adapt(file, source, run, reading)
-        return
-    exist_ensemble.train(
-        file,
-        run=run,
-        recipe=recipe,
-        tasks=task or (),
-        overrides=training_overrides(reading, settings),
-        overwrite=overwrite,
-        unlabelled=unlabelled,
-        negatives=negatives,
-        validation=validation,
-        gold=gold or (),
-    )
-    print(run)
+        from exist_ensemble.training.correcting import correct_run
 
-
-def _adapt(file: Path, source: str, run: Path, reading: ReadOptions) -> None:
-    from exist_ensemble.training.correcting import correct_run
-
-    start = READY if source == "ready" else run_folder(source)
-    correct_run(file.expanduser(), start, run.expanduser(), reading)
+        if not file or recipe or training.settings or training.gold or training.files:
+            raise ExistError("--from takes a FILE of labels, --run, --task, and how to read FILE.")
+        correct_run(file, source, run, training.reading, training.task or (), overwrite)
+    else:
+        exist_ensemble.train(
+            file,
+            run=run,
+            recipe=recipe,
+            tasks=training.task or (),
+            overrides=training.overrides,
+            overwrite=overwrite,
+            gold=training.gold or (),
+            unlabelled=training.unlabelled,
+            negatives=training.negatives,
+            validation=training.validation,
+        )
     print(run)
 
 
@@ -110,22 +78,20 @@ def distil(
     recipe: Annotated[str, typer.Option(metavar="NAME|FILE", help="The student's.")] = "student",
     settings: Settings = None,
     overwrite: Overwrite = False,
-    columns: Columns = None,
-    where: Where = None,
-    no_header: NoHeader = False,
-    quotes: Quotes = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Train one small model on a run's probabilities."""
     from exist_ensemble.training import distillation
 
     distillation.distil(
-        run.expanduser(),
+        run,
         texts,
-        out.expanduser(),
+        out,
         recipe,
         overrides_of(settings),
         without or (),
-        read_options(columns, where, no_header, quotes),
+        reading,
         overwrite,
     )
     print(out)

@@ -1,60 +1,51 @@
 """What corrections changed, measured on those that were held out."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from exist_ensemble.ensemble.head import Floats
 from exist_ensemble.ensemble.vote import Indices
-from exist_ensemble.progress import log
 from exist_ensemble.scoring.bootstrap import intervals
-from exist_ensemble.scoring.metrics import of_label_sets, overall
-from exist_ensemble.tasks import Task
+from exist_ensemble.scoring.metrics import of_label_sets
 
 _NAMES = {"accuracy": "accuracy", "instance_f1": "instance F1", "macro_f1": "macro-F1"}
-_MOSTLY_WRONG = 0.2
 
 
 @dataclass(frozen=True)
 class Change:
-    rows: int
-    before: dict[str, float]
-    after: dict[str, float]
-    gain: dict[str, dict[str, float]]
-    """Each metric's `value`, `low` and `high`, from a paired bootstrap."""
+    gold: Indices
+    """Each row's class, or a 0 or 1 for each class. The answers are given alike."""
+    weights: Floats
+    before: Indices | None
+    """None where the run lacked some of the labels."""
+    after: Indices
 
+    def scores(self, answers: Indices, rows: Indices | slice = slice(None)) -> dict[str, float]:
+        gold, answers, weights = self.gold[rows], answers[rows], self.weights[rows]
+        if gold.ndim > 1:
+            return {k: v for k, v in of_label_sets(gold > 0, answers > 0).items() if k in _NAMES}
+        right, classes = weights * (gold == answers), max(gold.max(), answers.max()) + 1
+        hits = np.bincount(gold, right, classes)
+        sizes = np.bincount(gold, weights, classes) + np.bincount(answers, weights, classes)
+        f1 = 2 * hits[sizes > 0] / sizes[sizes > 0]
+        return {"accuracy": float(right.sum() / weights.sum()), "macro_f1": float(f1.mean())}
 
-def change_of(task: Task, gold: Indices, before: Indices, after: Indices) -> Change:
-    def scores(answers: Indices, rows: Indices) -> dict[str, float]:
-        if task.multi_label:
-            every = of_label_sets(gold[rows] > 0, answers[rows] > 0)
-        else:
-            every = overall(gold[rows], answers[rows], range(len(task.labels)))
-        return {name: every[name] for name in _NAMES if name in every}
+    def gains(self, rows: Indices | slice = slice(None)) -> dict[str, float]:
+        old = {} if self.before is None else self.scores(self.before, rows)
+        return {k: value - old.get(k, 0) for k, value in self.scores(self.after, rows).items()}
 
-    def gains(rows: Indices) -> dict[str, float]:
-        old = scores(before, rows)
-        return {name: value - old[name] for name, value in scores(after, rows).items()}
+    @property
+    def is_loss(self) -> bool:
+        return min(self.gains().values()) < -1e-9
 
-    known = np.flatnonzero(gold.any(axis=1) if task.multi_label else gold >= 0)
-    return Change(len(known), scores(before, known), scores(after, known), intervals(gains, known))
-
-
-def log_change(task: str, change: Change, source: Path) -> None:
-    shown = (
-        f"{_NAMES[name]} {change.before[name]:.3f} to {change.after[name]:.3f} "
-        f"(gain {gain['low']:+.3f} to {gain['high']:+.3f})"
-        for name, gain in change.gain.items()
-    )
-    log.info(f"{task}: on {change.rows:,} corrections, each held out in turn: {', '.join(shown)}.")
-    if lost := [_NAMES[name] for name, gain in change.gain.items() if gain["value"] < 0]:
-        log.warning(
-            f"Warning: that is a loss in {' and '.join(lost)}, so the new run may be worse at "
-            f"{task}. Keep to {source}, or label more posts."
-        )
-    if change.before.get("accuracy", 1) < _MOSTLY_WRONG:
-        log.warning(
-            f"Warning: the source gets nearly every {task} label here wrong. If the file has only "
-            "its mistakes, the new run has learnt to contradict it everywhere. Add posts that it "
-            "got right."
-        )
+    def __str__(self) -> str:
+        """With intervals from a paired bootstrap."""
+        after, shown = self.scores(self.after), []
+        for name, gain in intervals(self.gains, np.arange(len(self.gold))).items():
+            now, low, high = after[name], gain["low"], gain["high"]
+            figures = f"{now:.3f} ({low:.3f} to {high:.3f})"
+            if self.before is not None:
+                figures = f"{now - gain['value']:.3f} to {now:.3f} (gain {low:+.3f} to {high:+.3f})"
+            shown.append(f"{_NAMES[name]} {figures}")
+        return f"on {len(self.gold):,} corrections, each held out in turn: {', '.join(shown)}"

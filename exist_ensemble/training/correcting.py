@@ -1,97 +1,131 @@
-"""`train --from`: a copy of a run, with each member fitted to a person's corrections."""
+"""`train --from`: a copy of a run, with each member fitted to a person's labels."""
 
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from os import PathLike, fspath
 from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
+from exist_ensemble.data.files.table import Source
 from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.ensemble.head import Floats
-from exist_ensemble.ensemble.held_out import HeldOut, voter_means
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Indices
-from exist_ensemble.errors import ExistError, accessing
-from exist_ensemble.files import atomic_write
-from exist_ensemble.inference.model import usable_manifest
+from exist_ensemble.errors import ExistError, Option, accessing
+from exist_ensemble.files import atomic_write, locked
+from exist_ensemble.inference.model import READY, usable_manifest
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.batches import inference_batches
 from exist_ensemble.models.corrected import KIND, add_corrections
-from exist_ensemble.models.correction import Correction, Features, Prior, corrected, fit_correction
+from exist_ensemble.models.correction import Features, by_task
 from exist_ensemble.models.kind import Runtime
-from exist_ensemble.progress import progress_bar
+from exist_ensemble.progress import log, progress_bar
 from exist_ensemble.run.card import write_card
 from exist_ensemble.run.folder import RunFolder
+from exist_ensemble.run.hub import run_folder
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.member_files import MemberEntry, opening
-from exist_ensemble.run.task_group import TaskGroup
-from exist_ensemble.tasks import Task
-from exist_ensemble.training.change import Change, change_of, log_change
+from exist_ensemble.run.replacement import Replacement
+from exist_ensemble.run.task_group import TaskGroup, learnt_key
+from exist_ensemble.tasks import ENSEMBLE
+from exist_ensemble.training.change import Change
+from exist_ensemble.training.codebook import kept_classes, with_tasks
 from exist_ensemble.training.corrections_file import Corrections, read_corrections
+from exist_ensemble.training.task_fit import TaskFit
 
 
-def correct_run(file: Path, source: Path, out: Path, reading: ReadOptions) -> dict[str, Change]:
-    """Returns each corrected task's change, on corrections that were held out in turn."""
-    manifest = usable_manifest(source)
-    for name in (name for group in manifest.groups.values() for name in group.recipe.keyed):
+def correct_run(
+    labelled: Source,
+    base: str | PathLike[str],
+    out: Path,
+    reading: ReadOptions = AS_FOUND,
+    tasks: Sequence[str] = (),
+    overwrite: bool = False,
+) -> None:
+    """A task that would score worse is left as it was. If every task would, nothing is written."""
+    manifest = usable_manifest(source := READY if base == "ready" else run_folder(fspath(base)))
+    if any(g.recipe.keyed or g.recipe.extra.descriptions for g in manifest.groups.values()):
         raise ExistError(
-            f"--from adapts members that read text, and {name} in {source} reads numbers by id. "
-            "Add the corrections to the training file, and train its recipe again."
+            f"Only members that read a text alone are adapted, and {source} also reads numbers or "
+            "descriptions by id.",
+            "Add the corrections to the training file, and train its recipe again.",
         )
     with accessing(out, "write"):
-        if out.exists() and any(out.iterdir()):
-            raise ExistError(f"{out} is not empty. Train into a new folder, or delete that one.")
-    corrections = read_corrections(file, source, manifest, reading)
-    changes: dict[str, Change] = {}
-    groups, entries = {}, []
-    with atomic_write(out) as draft:
-        for name, group in manifest.groups.items():
-            tasks = [task for task in manifest.trained if task.name in group.recipe.tasks]
-            members, outputs = manifest.members_of([task.name for task in tasks]), []
-            found = member_features(source, manifest, group, members, corrections.posts)
-            for member, rows, features in found:
-                fitted: dict[str, Correction] = {}
-                if features is not None:
-                    fitted, held_out = _fit(member, group, corrections, rows, features)
-                    outputs.append((member, rows, features.logits, held_out))
-                _copy(source / member.path, folder := draft / member.path)
-                add_corrections(folder, member.spec.kind, fitted)
-                entries.append(MemberEntry.of(draft, member.path, KIND))
-            changes |= (own := _changes(group, tasks, corrections, outputs))
-            groups[name] = _recorded(group, corrections, own)
+        is_taken = out.exists() and any(out.iterdir())
+    if is_taken and not (overwrite and RunFolder(out).manifest().groups):
+        raise ExistError(
+            f"{out} is not empty.", "Choose a new folder.", Option("replace its run", "overwrite")
+        )
+    corrections = read_corrections(labelled, manifest, tasks, reading)
+    old = {task.name: task for task in manifest.trained}
+    trained = [*old, *(added := [t.name for t in corrections.gold if t.name not in old])]
+    by_path = {member.path: member for member in manifest.members_of(old)}
+    groups, sources, fits = {}, {}, list[TaskFit]()
+    for name, group in manifest.groups.items():
+        names = [*group.recipe.tasks, *added * (name == ENSEMBLE)]
+        own = [task for task in corrections.gold if task.name in names]
+        group, paths = with_tasks(group, [task for task in own if task != old.get(task.name)])
+        members = {member: by_path[paths[member]] for member in group.members_of(trained)}
+        todo = [TaskFit(t, kept_classes(t, old.get(t.name)), group, corrections) for t in own]
+        taught = {m: members[m] for m in group.members_of([task.name for task in own])}
+        for each, *read in _outputs(source, manifest, group, [*taught.values()], corrections.posts):
+            for member in (member for member in taught if taught[member] == each):
+                for fit in (fit for fit in todo if fit.task.name in member.serves):
+                    fit.add(member, *read)
+        groups[name], sources, fits = group, sources | members, fits + todo
+    changes = {fit: fit.settle() for fit in fits}
+    if not (kept := {fit: change for fit, change in changes.items() if not change.is_loss}):
+        losses = (f"{fit.task.name}, {change}" for fit, change in changes.items())
+        raise ExistError(
+            f"The new run scores worse than {base}, so it is not written: {'; '.join(losses)}.",
+            "Check the labels, or label more posts.",
+        )
+    with _written(out, is_taken) as draft:
+        entries = []
+        for member, each in sources.items():
+            _copy(source / each.path, folder := draft / member.path)
+            fitted = {f.task.name: f.corrections[member] for f in kept if member in f.corrections}
+            add_corrections(folder, each, fitted)
+            entries.append(MemberEntry.of(draft, member.path, KIND))
+        groups = {name: _recorded(group, corrections, kept) for name, group in groups.items()}
         adapted = Manifest(parts=groups, members=tuple(entries))
-        states = dict.fromkeys(manifest.in_state("trained"), "trained")
-        write_card(draft, RunFolder(draft).record(adapted, states))
-    for task, change in changes.items():
-        log_change(task, change, source)
-    return changes
+        write_card(draft, RunFolder(draft).record(adapted, dict.fromkeys(trained, "trained")))
+    for fit, change in changes.items():
+        log.info(f"{fit.task.name}: {change}. {fit.remark(change)}".rstrip())
 
 
-def member_features(
+def _outputs(
     run: Path,
     manifest: Manifest,
     group: TaskGroup,
     members: Sequence[Member],
     posts: Sequence[Post],
-) -> Iterator[tuple[Member, Indices, Features | None]]:
-    """Each member, the posts in its languages, and what it makes of them if there are any."""
+) -> Iterator[tuple[Member, Indices, Mapping[str, Floats], Features]]:
+    """Each member that has posts in its languages, their rows, and what it makes of them."""
     by_spec = defaultdict(list)
-    for member in members:
+    for member in dict.fromkeys(members):
         by_spec[member.spec].append(member)
     for spec, own in by_spec.items():
         rows = np.flatnonzero([group.route(post.language) in spec.languages for post in posts])
         texts = [normalise(posts[row].text, spec.normalisation) for row in rows.tolist()]
-        runtime = kind_of(spec, group.recipe).runtime(own)
-        for member in own:
+        # The first member of a spec may hold files for the others.
+        sharing = [m for m in manifest.members_of(manifest.in_state("trained")) if m.spec == spec]
+        runtime = kind_of(spec, group.recipe).runtime(sharing)
+        for member in (m for m in sharing if texts and m in (sharing[0], *own)):
             with opening(folder := run / member.path, manifest.entry(member)):
                 runtime.load(member, folder)
-            yield member, rows, _features(runtime, member, texts) if texts else None
+            if member in own:
+                yield member, rows, *_features(runtime, member, texts)
 
 
-def _features(runtime: Runtime, member: Member, texts: Sequence[str]) -> Features:
+def _features(
+    runtime: Runtime, member: Member, texts: Sequence[str]
+) -> tuple[Mapping[str, Floats], Features]:
     inputs, outputs, order = runtime.tokenise(texts)[0], [], []
     with progress_bar() as bar:
         progress = bar.add_task(member.path, total=len(texts))
@@ -103,48 +137,22 @@ def _features(runtime: Runtime, member: Member, texts: Sequence[str]) -> Feature
     back = np.argsort(order)
     logits, states = np.concatenate([own for own, _ in outputs]), [own for _, own in outputs]
     known = [each for each in states if each is not None]
-    return Features.of(logits[back], np.concatenate(known)[back] if known else None, texts)
+    features = Features.of(np.concatenate(known)[back] if known else None, texts)
+    return by_task(member.head, logits[back]), features
 
 
-def _fit(
-    member: Member, group: TaskGroup, corrections: Corrections, rows: Indices, features: Features
-) -> tuple[dict[str, Correction], Floats]:
-    """Its corrections, and each row's logits from those that were fitted to the other folds."""
-
-    def fitted(own: Indices) -> dict[str, Correction]:
-        found = {}
-        for task in (task for task in member.head.tasks if task.name in corrections.gold):
-            targets = corrections.targets(task)[rows]
-            if len(known := own[targets[own].any(axis=1)]) > 1:
-                rule, seen = group.rule(task.name), (features[known], targets[known])
-                found[task.name] = fit_correction(member.head, task, rule, *seen, Prior())
-        return found
-
-    folds, held_out = corrections.folds[rows], features.logits.copy()
-    for fold in np.unique(folds):
-        inside, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
-        held_out[inside] = corrected(member.head, fitted(others), features[inside]).logits
-    return fitted(np.arange(len(rows))), held_out
-
-
-def _changes(
-    group: TaskGroup,
-    tasks: Sequence[Task],
-    corrections: Corrections,
-    outputs: Sequence[tuple[Member, Indices, Floats, Floats]],
-) -> dict[str, Change]:
-    """From each member's rows, and its logits for them before and after."""
-    languages = np.array([group.route(post.language) for post in corrections.posts])
-    rules, answers = {task.name: group.rule(task.name) for task in tasks}, []
-    for side in (0, 1):
-        given = ((m, rows, m.head.probabilities(both[side])) for m, rows, *both in outputs)
-        means = voter_means(tasks, len(languages), given)
-        answers.append(HeldOut(languages, {}, means, tasks).answers(rules))
-    return {
-        task.name: change_of(task, gold, *(each[task.name].winners for each in answers))
-        for task in tasks
-        if (gold := corrections.gold.get(task.name)) is not None
-    }
+@contextmanager
+def _written(out: Path, is_replacing: bool) -> Iterator[Path]:
+    """An earlier run answers until the new one is whole, and the user's files in it stay."""
+    if not is_replacing:
+        with atomic_write(out) as draft:
+            yield draft
+        return
+    with locked(out, f"A training is writing to {out}. Wait for it to end."):
+        shutil.rmtree((replacement := Replacement(RunFolder(out))).folder.path, ignore_errors=True)
+        with atomic_write(replacement.folder.path) as draft:
+            yield draft
+        replacement.finish()
 
 
 def _copy(source: Path, folder: Path) -> None:
@@ -155,14 +163,19 @@ def _copy(source: Path, folder: Path) -> None:
 
 
 def _recorded(
-    group: TaskGroup, corrections: Corrections, changes: Mapping[str, Change]
+    group: TaskGroup, corrections: Corrections, changes: Mapping[TaskFit, Change]
 ) -> TaskGroup:
+    own = {
+        f.task.name: change for f, change in changes.items() if f.task.name in group.recipe.tasks
+    }
+    if not own:
+        return group
     texts, gold = [post.text for post in corrections.posts], corrections.gold.values()
-    scores = {task: {**each.after, "rows": each.rows} for task, each in changes.items()}
     return group.model_copy(
         update={
-            "corrections": group.corrections + len(texts) * bool(changes),
+            "corrections": group.corrections + len(texts),
+            "learnt": tuple(sorted({*group.learnt, *map(learnt_key, texts)})),
             "data_sha256": content_hash(group.data_sha256, texts, [g.tolist() for g in gold]),
-            "validation": scores or group.validation,
+            "validation": {t: {**c.scores(c.after), "rows": len(c.gold)} for t, c in own.items()},
         }
     )

@@ -1,36 +1,45 @@
-"""The posts that a person has corrected, checked against a run's tasks."""
+"""The posts that a person has labelled for `train --from`, and the tasks that they teach."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.draws import COLUMN, DISPUTED, Draw
+from exist_ensemble.data.files.columns import ReadOptions, plain
+from exist_ensemble.data.files.records import Table
+from exist_ensemble.data.files.rows import POST_COLUMNS
+from exist_ensemble.data.files.table import Source
 from exist_ensemble.data.labels import numbered
 from exist_ensemble.data.language import language_code
 from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.typed_labels import read_typed
+from exist_ensemble.data.spellings import with_mapped_labels, yes_or_no
+from exist_ensemble.data.typed_labels import MODELS_ANSWER, TypedRow, open_typed, typed_rows
 from exist_ensemble.ensemble.head import Floats
 from exist_ensemble.ensemble.vote import Indices
-from exist_ensemble.errors import ExistError, listed
-from exist_ensemble.inference.predictor import Predictor, Resources
+from exist_ensemble.errors import ExistError, Option, listed
+from exist_ensemble.inference.screening import screen
 from exist_ensemble.progress import log
 from exist_ensemble.run.manifest import Manifest
-from exist_ensemble.tasks import Task
+from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, Task
+from exist_ensemble.training.codebook import new_task, with_new_labels
 
 _FEWEST, _MOST = 10, 20_000
 _FOLDS = 5
+_MOST_SKIPPED = 0.2
+_LEARN = Option("learn another column", "task", "NAME")
 
 
 @dataclass(frozen=True)
 class Corrections:
     posts: Sequence[Post]
     """Each with its language."""
-    gold: Mapping[str, Indices]
+    gold: Mapping[Task, Indices]
     """For each task that has enough to learn from, as `numbered` gives it."""
+    is_random: bool
+    """Whether they are known to show how common each label is."""
 
     @cached_property
     def folds(self) -> Indices:
@@ -41,36 +50,106 @@ class Corrections:
 
     def targets(self, task: Task) -> Floats:
         """Rows x classes. A row that does not say which class it has is all zeros."""
-        gold = self.gold[task.name]
+        gold = self.gold[task]
         sets = gold if task.multi_label else gold[:, None] == np.arange(len(task.labels))
         return sets[:, task.first_class :].astype(np.float64)
 
 
 def read_corrections(
-    file: Path, run: Path, manifest: Manifest, reading: ReadOptions
+    source: Source, manifest: Manifest, names: Sequence[str], reading: ReadOptions
 ) -> Corrections:
-    every = read_typed(file, manifest.trained, "text", manifest.usual_reading(reading))
-    rows = [row for row in every if row.labels]
-    if len(rows) > _MOST:
+    """`names` are the tasks to learn. By default they are the run's own that have a column."""
+    own, asked = {task.name: task for task in manifest.trained}, [*map(plain, names)]
+    table = open_typed(
+        source, [*(own | dict.fromkeys(asked))], "text", manifest.usual_reading(reading)
+    )
+    table = _with_no_as_none(table, own)
+    learnt = _tasks(table, manifest, asked)
+    above = {each.task for task in learnt for each in (task.parent, task.refines) if each}
+    tasks = {name: task for name, task in own.items() if name in above}
+    every = typed_rows(table, [*(tasks | {task.name: task for task in learnt}).values()])
+    labelled = [row for row in every if any(task.name in row.labels for task in learnt)]
+    if len(labelled) > _MOST:
         raise ExistError(
-            f"{file} has {len(rows):,} labelled posts, and --from takes {_MOST:,}. That is enough "
-            "to train a recipe on, without --from."
+            f"{table.path} has {len(labelled):,} labelled posts, and a run is adapted to up to "
+            f"{_MOST:,}.",
+            "That is enough to train a recipe on.",
         )
-    predictor, posts, gold = Predictor(run, manifest, Resources()), [], {}
-    for row in rows:
-        cells, origin = row.record.cells, row.record.origin
-        post = Post(row.id, cells["text"], language_code(cells["language"]), origin)
-        posts.append(replace(post, language=predictor.language_of(post)))
-    for task in manifest.trained:
+    posts, rows, gold = [], [], {}
+    for row in labelled:
+        cells = row.record.cells
+        post = Post(row.id, cells["text"], language_code(cells["language"]), row.record.origin)
+        language, reason = screen(post, manifest.languages, manifest.language_detector)
+        if not reason:
+            posts.append(replace(post, language=language))
+            rows.append(row)
+    if unread := len(labelled) - len(rows):
+        log.warning(f"{unread:,} posts are left out: they are empty, removed or foreign.")
+    for task in learnt:
         labels = [row.labels.get(task.name, frozenset()) for row in rows]
-        classes = [own for own in labels if own & {*task.classes}]
+        classes = [each for each in labels if each & {*task.classes}]
         if len(classes) >= _FEWEST and len({*classes}) > 1:
-            gold[task.name] = numbered(task, [*map(",".join, labels)])
+            gold[task] = numbered(task, [*map(",".join, labels)])
+        elif task != own.get(task.name) or task.name in asked:
+            raise _too_little(table, [task], len(classes))
         elif classes:
             log.warning(f"{task.name} is left as it was: it needs {_FEWEST} labels, not all alike.")
     if not gold:
+        raise _too_little(table, learnt, len(rows))
+    return Corrections(posts, gold, _is_random(every))
+
+
+def _tasks(table: Table, manifest: Manifest, asked: Sequence[str]) -> list[Task]:
+    """As they will be once they are learnt. A parent comes before its children."""
+    own = manifest.trained
+    for name in asked:
+        table.require(name)
+    # A child's labels say where its parent applies.
+    present = [task for task in own if task.name in table.columns]
+    above = {task.parent.task for task in present if task.parent}
+    names = asked or [task.name for task in own if task in present or task.name in above]
+    others = [c for c in table.columns if c not in (*POST_COLUMNS, COLUMN, MODELS_ANSWER, *names)]
+    if not names:
         raise ExistError(
-            f"{file} has too little to learn from: {len(rows):,} labelled posts. Label at least "
-            f"{_FEWEST} for one of {listed(manifest.in_state('trained'))}, and not all alike."
+            f"{table.path} has no column for {listed(task.name for task in own)}, only "
+            f"{listed(table.columns)}.",
+            f"If one of those is {own[0].name}, rename it. Any other is learnt as a new task.",
+            replace(_LEARN, value=others[0]) if len(others) == 1 else _LEARN,
         )
-    return Corrections(posts, gold)
+    if others and not asked:
+        log.info(f"Not learnt: {listed(others)}. To learn a column, name it as a task.")
+    new = [name for name in dict.fromkeys(names) if name not in manifest.tasks]
+    if new and (ENSEMBLE not in manifest.groups or FINEGRAINED in new):
+        raise ExistError(f"This run cannot learn {listed(new)}.", "Train a recipe for it.")
+    known = [with_new_labels(table, task, own) for task in own if task.name in names]
+    return [*known, *(new_task(table, name, own[0]) for name in new)]
+
+
+def _with_no_as_none(table: Table, tasks: Mapping[str, Task]) -> Table:
+    """So that "not sexist" in a column of categories is not taken for a new category."""
+    maps = {}
+    for task in tasks.values():
+        if task.parent and task.first_class and task.name in table.columns:
+            above, taken = tasks[task.parent.task], {*map(plain, task.labels)}
+            words = (w for w, label in yes_or_no(above).items() if label != task.parent.label)
+            noes = {*words, *above.labels} - {task.parent.label}
+            maps[task.name] = {w: task.labels[0] for w in noes if w[1:] and plain(w) not in taken}
+    return with_mapped_labels(table, [*maps], maps)
+
+
+def _is_random(rows: Sequence[TypedRow]) -> bool:
+    """Whether every row says so, and none has been deleted or picked out for labelling."""
+    cells = {row.record.cells[COLUMN].strip(): row.record.origin for row in rows}
+    draws = [Draw.parse(cell, origin) for cell, origin in cells.items() if cell]
+    if "" in cells or any(draw.way == DISPUTED for draw in draws):
+        return False
+    done = [place for place, row in enumerate(rows, start=1) if row.labels]
+    is_whole = sum(draw.size for draw in draws) <= len(rows)
+    return is_whole and len(done) >= (1 - _MOST_SKIPPED) * done[-1]
+
+
+def _too_little(table: Table, tasks: Sequence[Task], posts: int) -> ExistError:
+    return ExistError(
+        f"{table.path} has too little to learn from: {posts:,} labelled posts.",
+        f"Label at least {_FEWEST} for {listed(task.name for task in tasks)}, and not all alike.",
+    )

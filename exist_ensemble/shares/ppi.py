@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import betaincinv, ndtri
+from scipy.special import betaincinv, ndtri, stdtrit
 
 Floats = NDArray[np.float64]
 
@@ -56,6 +56,25 @@ class Interval:
     estimate: Floats
     low: Floats
     high: Floats
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """An interval that also allows for labels that are unknown."""
+
+    estimate: Floats
+    least: Floats
+    most: Floats
+    """What the estimate would be with the worst of those labels, each way."""
+    low: Floats
+    high: Floats
+
+    def __sub__(self, other: "Bounds") -> "Bounds":
+        """Of two parts without a post in common. The interval is Newcombe's (1998)."""
+        least, most = self.least - other.most, self.most - other.least
+        low = least - np.hypot(self.least - self.low, other.high - other.most)
+        high = most + np.hypot(self.high - self.most, other.least - other.low)
+        return Bounds(self.estimate - other.estimate, least, most, low, high)
 
 
 class _Design:
@@ -132,9 +151,35 @@ def share(
     return Interval(estimate, np.clip(low, least, estimate), np.clip(high, estimate, most))
 
 
+def slope(
+    sample: Labelled, times: Floats, total: float, moment: float, scores: Floats, power: Floats
+) -> Bounds:
+    """A weighted sum of every post's label, whose weights are linear in time, as a slope's are.
+
+    `total`, `moment` and `scores` are that sum of ones, of the times and of the scores. The errors'
+    line in the sample gives the rest. The truth has three layers: a guess at unknown labels, their
+    least and their most.
+    """
+    design = np.array([np.ones_like(times), times])
+    solved = np.linalg.solve(design * sample.weights @ design.T, design * sample.weights)
+    weights, leverage = np.array([total, moment]) @ solved, (design * solved).sum(axis=0)
+    truth, least, most = sample.truth
+    errors = truth - power[..., None] * sample.scores
+    estimate = power * scores + errors @ weights
+    residuals = (errors - errors @ solved.T @ design) / np.maximum(1 - leverage, 0.1)  # as in HC3
+    squares = weights**2 * (1 - 1 / sample.weights)
+    typical = squares @ squares / max(squares.sum(), _TINY**4)  # the weight of an unseen error
+    variance = residuals**2 @ squares + _UNSEEN_ERRORS * typical
+    # The few posts that are far from the others in time may carry most of the weight.
+    margin = -stdtrit(max(squares.sum() / max(typical, _TINY**4), 1), _TAIL) * np.sqrt(variance)
+    moves = np.array([least - truth, most - truth]) * weights
+    least, most = estimate + moves.min(axis=0).sum(-1), estimate + moves.max(axis=0).sum(-1)
+    return Bounds(estimate, least, most, least - margin, most + margin)
+
+
 def labels_needed(labelled: int, posts: int, width: float, wanted: float) -> int:
     """About how many more narrow an interval to `wanted`. The variance falls as 1/n - 1/N."""
-    if width <= wanted:
+    if width <= wanted or labelled >= posts:
         return 0
     # With no labels there is nothing to go by but the worst case, a share of a half.
     unit = width**2 / (1 / labelled - 1 / posts) if labelled else ndtri(_TAIL) ** 2

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 from scipy.stats import binomtest
 
 from benchmarks.shares.simulation import Simulation
-from exist_ensemble.analysis.ppi import Labelled, labels_needed, share, tuned_power
+from exist_ensemble.shares.ppi import Bounds, Labelled, labels_needed, share, slope, tuned_power
 
 
 def collection(size, prevalence, skill):
@@ -30,6 +32,30 @@ def test_it_agrees_with_ppi_python():
     published = [0.36075, 0.34385, 0.37766]
     tuned = share(sample, len(truth), scores.mean(), tuned_power(sample, len(truth)))
     assert [tuned.estimate, tuned.low, tuned.high] == pytest.approx(published, abs=6e-4)
+
+
+def test_a_trend_and_a_difference_agree_with_ppi_python():
+    """The figures are those of ppi-python 0.2.3's ppi_ols_pointestimate and ppi_ols_ci."""
+    truth, scores, groups = collection(500_000, 0.4, 1.5)
+    times = np.arange(500_000) % 12 + groups
+    times, sample = times - times.mean(), simple(truth[:2000], scores[:2000])
+    power, layers = (
+        tuned_power(sample, 500_000),
+        replace(sample, truth=np.array([sample.truth] * 3)),
+    )
+    layers = replace(layers, weights=250 * layers.weights)
+    found = slope(layers, times[:2000], 0, 1, times @ scores / (times @ times), power)
+    published = [0.00915, 0.00437, 0.01393]
+    assert [found.estimate, found.low, found.high] == pytest.approx(published, abs=2e-4)
+    parts = []
+    for part in (groups == 0, groups == 1):
+        own = sample.within(part[:2000])
+        each = share(
+            own, part.sum(), scores[part].mean(), tuned_power(own, part.sum(), power), True
+        )
+        parts.append(Bounds(*[each.estimate] * 3, each.low, each.high))
+    found, published = parts[0] - parts[1], [-0.1288, -0.1691, -0.0885]
+    assert [found.estimate, found.low, found.high] == pytest.approx(published, abs=4e-3)
 
 
 @pytest.mark.parametrize(("is_part", "method"), [(False, "wilson"), (True, "exact")])
@@ -66,6 +92,17 @@ def test_intervals_cover_the_truth_and_are_narrower(size, prevalence, is_stratif
     assert whole.narrower > 0.15
     for part in (*(groups == each for each in range(5)), np.arange(size) % 10 == 0):
         assert simulation.of(part).coverage >= 0.93
+
+
+@pytest.mark.parametrize("is_stratified", [False, True])
+@pytest.mark.parametrize("prevalence", [0.05, 0.3])
+def test_differences_and_trends_cover_the_truth(prevalence, is_stratified):
+    truth, scores, groups = collection(5000, prevalence, 2.3)
+    simulation = Simulation(truth, scores, 300, groups if is_stratified else None, samples=500)
+    for other in (1, 2, 3):
+        assert simulation.difference(groups == 0, groups == other) >= 0.93
+    for times in (np.arange(5000) % 12, np.arange(5000) % 3 + groups**2):
+        assert simulation.trend(times) >= 0.93
 
 
 @pytest.mark.parametrize("skill", [0, -2])

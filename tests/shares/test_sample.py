@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import load_workbook
 
-from exist_ensemble.analysis.design import turns
-from tests.analysis.conftest import HEADER, fill
+from exist_ensemble.shares.design import turns
+from tests.shares.conftest import HEADER, fill
 from tests.tiny import write_rows
 
 
@@ -32,9 +32,10 @@ def test_the_workbook_has_texts_menus_and_instructions_but_no_answer(command, po
     book = load_workbook(out)
     header, *rows = book["Posts"].values
     assert header == ("id", "text", "sexist", "category", "language", "drawn")
-    assert [row[1:] for row in rows] == [
-        (f"post number {row[0][1:]}", None, None, "en", "at random") for row in rows
+    assert [row[1:5] for row in rows] == [
+        (f"post number {row[0][1:]}", None, None, "en") for row in rows
     ]
+    assert all(row[5].startswith('at random {"size":30,"posts":2000,') for row in rows)
     menus = {str(m.sqref): m.formula1 for m in book["Posts"].data_validations.dataValidation}
     assert menus == {"C2:C31": '"no,yes"', "D2:D31": '"none,threats,Prejudiced talk"'}
     assert "skip nothing" in str([*book["Instructions"].values])
@@ -63,7 +64,7 @@ def test_small_groups_get_more_than_their_share(drawn, posts):
     wanted = {name: 100 * root / sum(roots.values()) for name, root in roots.items()}
     assert dict(Counter(posts.forums[numbers(rows)])) == pytest.approx(wanted, abs=1.5)
     assert len({*posts.forums[numbers(rows[:4])]}) == 4
-    assert rows[0]["drawn"] == "at random within each forum"
+    assert rows[0]["drawn"].startswith("at random within each forum")
 
 
 @given(st.lists(st.integers(1, 50), min_size=1, max_size=6), st.integers(1, 99), st.integers(1, 99))
@@ -83,45 +84,30 @@ def test_a_second_sample_leaves_out_the_first(drawn, tmp_path, purpose):
     assert len({*numbers(first + second)}) == 400
 
 
-def test_posts_for_training_are_uncertain_and_not_copies(drawn, posts, tmp_path):
-    chosen = posts.scores[numbers(drawn("--size", 100, "--for", "training"))]
-    most = posts.scores[numbers(drawn("--size", 500, "--for", "training"))]
-    for own in (chosen, most):
-        assert np.abs(own - 0.5).mean() < 0.85 * np.abs(posts.scores - 0.5).mean()
-
-    texts = [f"@user{n} Same OLD story{'!' * n} https://t.co/{n}" for n in range(40)]
-    texts += [
-        f"buy the best cheap watches in the whole wide world today, lot {n}" for n in range(40)
-    ]
-    texts += ["rain again", "my bus was late", "un café solo", "good match", "new phone"]
-    rows = [
-        [*r[:3], 0.5, 0.5, *r[5:-3], t, *r[-2:]] for r, t in zip(posts.rows, texts, strict=False)
-    ]
-    rows += [[*row[:3], 1, 0, *row[5:]] for row in posts.rows[85:200]]
-    answers = write_rows(tmp_path / "answers.csv", rows, HEADER)
-    own = numbers(drawn("--size", 12, "--for", "training", answers=answers))
-    assert sum(number < 40 for number in own) == 1
-    assert {*own} > {*range(80, 85)}
-
-
-def test_labels_are_never_overwritten(command, refusal, posts, tmp_path):
-    arguments = ("sample", posts.path, "--size", 5, "--out", out := tmp_path / "sample.xlsx")
+@pytest.mark.parametrize("purpose", ["estimate", "training"])
+def test_labels_are_never_overwritten(command, refusal, posts, tmp_path, purpose):
+    out = tmp_path / "sample.xlsx"
+    arguments = ("sample", posts.path, "--size", 5, "--for", purpose, "--out", out)
     assert command(*arguments)[0] == command(*arguments)[0] == 0
     before = fill(out, lambda _: {"sexist": "no"}, 1).read_bytes()
     assert "would be lost" in refusal(*arguments)
-    assert "would be lost" in refusal(*arguments[:-1], posts.path)
+    assert "would be lost" in refusal(*arguments[:-1], posts.path, "--overwrite")
     assert out.read_bytes() == before
+
+
+def test_the_two_purposes_draw_apart(drawn):
+    first, second = (drawn("--size", 150, "--for", each) for each in ("estimate", "training"))
+    assert len({*numbers(first)} & {*numbers(second)}) < 25
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--size", 0], "--size should be from 1"),
+        (["--size", 0], "size should be from 1"),
         (["--size", 9, "--by", "forun"], "Did you mean 'Forum'?"),
         (["--size", 9, "--by", "id"], "more groups than the 9 posts"),
         (["--size", 9, "--task", "hate"], "no answers to the task 'hate'"),
         (["--size", 9, "--column", "text="], "predict with --keep-columns"),
-        (["--size", 9, "--out", "sample.pdf"], "ends in '.xlsx'"),
     ],
 )
 def test_a_mistake_is_named(refusal, posts, tmp_path, options, message):

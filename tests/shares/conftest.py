@@ -45,6 +45,15 @@ def posts(tmp_path_factory):
 
 
 @pytest.fixture
+def sheet(command, posts, tmp_path):
+    def call(*options, label=None, rows=None, name="s.xlsx", answers=posts.path):
+        assert command("sample", answers, "--out", tmp_path / name, *options)[0] == 0
+        return fill(tmp_path / name, label or (lambda id_: {"sexist": posts.label(id_)}), rows)
+
+    return call
+
+
+@pytest.fixture
 def estimated(command):
     def call(*arguments):
         status, out, err = command("estimate", *arguments, "--json")
@@ -62,6 +71,14 @@ def refusal(command):
         return err
 
     return call
+
+
+def at_random(size, among=2000):
+    return np.random.default_rng(1).permutation(among)[:size]
+
+
+def covers(item, share):
+    return item["low"] <= round(share, 6) <= item["high"]
 
 
 def fill(path, label, rows=None):

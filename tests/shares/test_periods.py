@@ -1,7 +1,7 @@
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.analysis.periods import Periods
+from exist_ensemble.shares.periods import Periods
 
 
 def periods(*cells, every="day"):
@@ -28,6 +28,8 @@ def test_weeks_start_on_monday_and_an_empty_time_has_no_period():
     cells = "2024-12-29", "2025-01-01", ""
     assert periods(*cells, every="week") == ["2024-12-23", "2024-12-30", ""]
     assert periods(*cells, every="month") == ["2024-12", "2025-01", ""]
+    assert periods(*cells, every="quarter") == ["2024-Q4", "2025-Q1", ""]
+    assert periods(*cells, every="year") == ["2024", "2025", ""]
 
 
 def test_a_later_row_settles_the_order_of_day_and_month():

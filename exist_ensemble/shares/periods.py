@@ -1,4 +1,4 @@
-"""A column of times, as days, weeks or months."""
+"""A column of times, as days, weeks, months, quarters or years."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,7 +9,7 @@ from typing import Literal
 
 from exist_ensemble.errors import ExistError, listed
 
-Every = Literal["day", "week", "month"]
+Every = Literal["day", "week", "month", "quarter", "year"]
 
 _CLOCK = r"(?:,?\s+\d\d?[:.]\d\d.*)?"
 _NUMBER = re.compile(r"\d+([.,]\d+)?(e\+?\d+)?", re.IGNORECASE)
@@ -22,7 +22,7 @@ _UNIX_SECONDS = 10**8, 4_102_444_800  # from 1973 to 2099, so that the unit is p
 
 
 class Periods:
-    """Names each time's period: 2024-03, or the date of its day or of its week's Monday."""
+    """Names each time's period: 2024, 2024-Q1, 2024-03, or the date of its day or Monday."""
 
     def __init__(self, every: Every, column: Callable[[], Iterable[str]]) -> None:
         """`column` gives all the times again, to settle whether days come before months."""
@@ -45,7 +45,9 @@ class Periods:
     def _name(self, day: date) -> str:
         if self._every == "week":
             day -= timedelta(day.weekday())
-        return day.isoformat()[: 7 if self._every == "month" else 10]
+        if self._every == "quarter":
+            return f"{day.year:04}-Q{(day.month + 2) // 3}"
+        return day.isoformat()[: {"year": 4, "month": 7}.get(self._every, 10)]
 
     def _day(self, cell: str, origin: str) -> date:
         if _NUMBER.fullmatch(cell) and not (len(cell) == 8 and cell.isdecimal()):
@@ -73,8 +75,12 @@ class Periods:
         return None
 
 
-def start_of(period: str) -> date:
-    return date.fromisoformat(f"{period}-01"[:10])
+def ordinal(period: str, every: Every) -> int:
+    """Each period's is one more than that of the period before."""
+    if every in ("day", "week"):
+        return date.fromisoformat(period).toordinal() // (7 if every == "week" else 1)
+    per_year = {"month": 12, "quarter": 4, "year": 1}[every]
+    return int(period[:4]) * per_year + int(period[5:].removeprefix("Q") or 0)
 
 
 def _of_number(number: float) -> date:
