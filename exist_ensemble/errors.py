@@ -15,7 +15,8 @@ _OUT_OF_MEMORY = re.compile(r"(out of|allocate|not enough) memory|bad_alloc|allo
 # Any other flag's argument has its name.
 _ARGUMENTS = {"column": "columns", "label": "label_map"}
 
-P, T = ParamSpec("P"), TypeVar("T")
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
