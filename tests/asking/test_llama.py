@@ -22,15 +22,17 @@ def url(tmp_path_factory):
 
 
 def test_labels_come_with_the_models_own_probabilities(ask, url, posts, saved):
-    labelled = [("I love it", "good"), ("I hate it", "bad"), ("So nice", "good"), ("Awful", "bad")]
+    texts = ["I love it", "Awful", "So nice", "I hate it", "Great", "Horrible"]
+    shown = [{"text": text, "mood": ["YES", "NO"][n % 2]} for n, text in enumerate(texts)]
     options = [
-        *("--examples", posts(*({"text": t, "mood": m} for t, m in labelled), name="shown.jsonl")),
-        *("--definitions", saved("mood: {bad: Unhappy., good: Happy.}", "mood.yaml")),
-        *("--prompt", saved("Reply with one label.\n$labels", "prompt.txt")),
+        *("--examples", posts(*shown, name="shown.jsonl"), "--shots", 3),
+        *("--definitions", saved("mood: {NO: Unhappy., YES: Happy.}", "mood.yaml")),
+        *("--prompt", saved("Reply YES or NO. Is the post happy?", "prompt.txt")),
     ]
     file = posts("Wonderful, I love this", "Terrible, I hate this", "word " * 2000)
     (happy, unhappy, long), _ = ask("classify", file, *options, url=url)
-    assert 0 < unhappy["mood_scores"]["good"] < happy["mood_scores"]["good"] < 1
+    assert [happy["unanswered"], unhappy["unanswered"]] == [None, None]
+    assert 0 < unhappy["mood_scores"]["YES"] < happy["mood_scores"]["YES"] < 1
     assert long["mood"] is None
     assert "context" in long["unanswered"]
 
