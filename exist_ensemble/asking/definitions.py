@@ -12,7 +12,7 @@ from exist_ensemble.asking.likelihoods import letters
 from exist_ensemble.asking.prompting import BUNDLED
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
-from exist_ensemble.errors import ExistError, Option, expected, first_line, listed
+from exist_ensemble.errors import ExistError, Option, expected, listed
 from exist_ensemble.reading import read_text
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.recipe.sections import Text
@@ -83,7 +83,8 @@ def _read(file: Path) -> dict[str, dict[str, str]]:
         # This loader builds only text, lists and mappings, so a label may be YES or 1.
         return _BY_TASK.validate_python(yaml.load(read_text(file), yaml.BaseLoader))
     except (yaml.YAMLError, ValidationError, RecursionError) as error:
-        fault = f": {first_line(error)}" * isinstance(error, yaml.YAMLError)
+        mark = getattr(error, "problem_mark", None)
+        fault = f": see line {mark.line + 1}" if mark else ""
         raise ExistError(
             f"{file} is not YAML with each task's labels and their definitions{fault}.",
             "Write it as in `task1: {sexist: DEFINITION, non-sexist: DEFINITION}`.",

@@ -14,7 +14,6 @@ from exist_ensemble.asking.prose import Description, Translation
 from exist_ensemble.asking.server import Server
 from exist_ensemble.asking.table import Form, write_answers
 from exist_ensemble.data.descriptions import Descriptions
-from exist_ensemble.data.files.announcing import log_layout
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.files.shards import files_of
@@ -79,5 +78,4 @@ class Job:
     def _write(self, form: Form, kind: str, *read: Path | None) -> None:
         inputs = [file for path in (self.file, *read) if path for file in files_of(path)]
         output = Output(self.out, kind, self.overwrite, inputs)
-        log_layout(self._table)
         write_answers(form, self._posts, self.server, output, self.parallel)

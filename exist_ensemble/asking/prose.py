@@ -52,7 +52,9 @@ class Translation(Form):
         system = self._prompt.message(language=language_name(target))
         messages = [system, {"role": "user", "content": as_data(post.text)}]
         reply = ask({"messages": messages, "max_tokens": _MOST_TOKENS + len(post.text) // 2})
-        return _row(post, target, text=_text_of(reply))
+        if (text := _text_of(reply)) == post.text.strip():
+            raise UnansweredError("unchanged")
+        return _row(post, target, text=text)
 
     def unanswered(self, post: Post, reason: str) -> Row:
         return _row(post, "", reason)

@@ -21,6 +21,7 @@ def test_each_post_goes_into_the_other_language(ask, server, posts):
 def test_only_a_whole_reply_is_an_answer(ask, server, posts):
     replies = [
         (completion("Las mujeres no", finish="length"), "cut short"),
+        (completion("a1"), "unchanged"),
         (completion(" \n"), "empty reply"),
         (completion(None), "empty reply"),
         (completion("<think>Hm.</think>"), "empty reply"),
@@ -39,7 +40,7 @@ def test_only_a_whole_reply_is_an_answer(ask, server, posts):
     rows, said = ask("translate", posts(*(f"a{n}" for n in range(len(replies)))))
     found = [row["text"] or row["unanswered"].partition(":")[0] for row in rows]
     assert found == [expected for _, expected in replies]
-    assert "10 of 14 rows have no answer" in said
+    assert "11 of 15 rows have no answer" in said
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".xlsx", ".parquet"])
