@@ -103,7 +103,7 @@ def bytes_sent(bucket: str) -> float:
 
 
 def printed(*arguments: object) -> bytes:
-    return subprocess.run([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE).stdout
+    return subprocess.check_output([*COMMAND, *map(str, arguments)])
 
 
 if __name__ == "__main__":
