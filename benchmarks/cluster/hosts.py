@@ -85,6 +85,8 @@ class Hosts:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or it looks for a route to the outside
             "RAY_TMPDIR": str(self.folder),
             "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_raylet_start_wait_time_s": "300",  # on a busy machine
+            "RAY_agent_register_timeout_ms": "300000",
             "RAY_worker_niceness": "0",
             "OMP_NUM_THREADS": "1",
             "PYTHONUNBUFFERED": "1",
