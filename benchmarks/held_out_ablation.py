@@ -22,12 +22,12 @@ from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import overall
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 from exist_ensemble.training.finalise import read_held_out
-from exist_ensemble.training.plan import plan_ensemble
+from exist_ensemble.training.plan import plan_group
 
 
 def main(run: Path, train: Path, resamples: int = 1000) -> None:
     group = usable_manifest(run).groups[ENSEMBLE]
-    plan = plan_ensemble(Sources(train), group.recipe, list(TASKS))
+    plan = plan_group(Sources(train), group.recipe, list(TASKS))
     if plan.group.data_sha256 != group.data_sha256 or group.recipe.holdout == "own":
         raise typer.BadParameter(f"{run} has no shared holdout from {train}.")
     members, own = group.members_of(TASKS), group.recipe.vote

@@ -16,10 +16,19 @@ from exist_ensemble.files import atomic_write
 _LAYOUT = 1  # raise it when the same inputs are to give something else
 
 
-def cache_path(kind: str, *inputs: object) -> Path:
-    """Where all runs keep the `kind` of thing that follows from `inputs`."""
+def cache_folder(kind: str) -> Path:
+    """Where all runs keep that kind of thing."""
     with accessing(Path("$HF_ASSETS_CACHE"), "use the cache folder"):
-        return cached_assets_path("exist-ensemble", "cache", kind) / content_hash(_LAYOUT, *inputs)
+        return cached_assets_path("exist-ensemble", "cache", kind)
+
+
+def cache_path(kind: str, *inputs: object) -> Path:
+    return named_by(cache_folder(kind), *inputs)
+
+
+def named_by(folder: Path, *inputs: object) -> Path:
+    """The place for what follows from `inputs`, so that stale work is never found."""
+    return folder / content_hash(_LAYOUT, *inputs)
 
 
 def once(path: Path, write: Callable[[Path], object], wait: bool = True) -> Path:

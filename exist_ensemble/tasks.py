@@ -76,10 +76,14 @@ TWEETS, MEMES, VIDEOS = "tweets", "memes", "videos"
 MEDIA = {TWEETS: range(2021, 2026), MEMES: range(2024, 2027), VIDEOS: range(2025, 2027)}
 """In the organisers' order, with the editions that have each."""
 
-FINEGRAINED = "finegrained"  # in no edition, because its recipe or its data sets its labels
+FINEGRAINED = "finegrained"
+DECLARED: dict[str, dict[str, object]] = {
+    FINEGRAINED: {"labels": "sexism-23", "multi_label": True, "kind": "multi-task"}
+}
+"""Multi-label tasks of no edition that a recipe or a file need only name, with their defaults."""
+
 ENSEMBLE = "ensemble"
-GROUPS = (ENSEMBLE, FINEGRAINED)
-"""A run's groups of tasks that are trained together, each from its own recipe and data."""
+"""The group of all of a run's tasks but those that are trained apart."""
 
 
 def tasks_on(medium: str, year: int = 2025) -> dict[str, Task]:
@@ -89,7 +93,3 @@ def tasks_on(medium: str, year: int = 2025) -> dict[str, Task]:
 def is_ranked_by_icm(task: Task) -> bool:
     """Whether it is one of EXIST's from 2023 on."""
     return task in (*LATER_TASKS.values(), *_WITHOUT_REPORTED.values())
-
-
-def group_of(task: str) -> str:
-    return FINEGRAINED if task == FINEGRAINED else ENSEMBLE

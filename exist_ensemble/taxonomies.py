@@ -1,4 +1,4 @@
-"""The label sets of the multi-label task, and how a cell spells a set of labels."""
+"""Label sets that have a name, and how a cell spells a set of labels."""
 
 import re
 import unicodedata
@@ -80,3 +80,9 @@ TAXONOMIES: dict[str, Taxonomy] = {
     "sexism-23": taxonomy_of(_MERGED),
     "sexism-14": {**_MERGED, **taxonomy_of(_MERGES)},
 }
+
+
+def spellings_of(labels: Sequence[str]) -> dict[str, str]:
+    """By `label_key`. A taxonomy's labels may also be given by the finer ones that they merge."""
+    named = (each for each in TAXONOMIES.values() if labels_of(each) == tuple(labels))
+    return {label_key(name): label for name, label in next(named, taxonomy_of(labels)).items()}

@@ -10,8 +10,8 @@ from hypothesis import settings
 
 import exist_ensemble
 from exist_ensemble import cli
-from exist_ensemble.models import KINDS
 from exist_ensemble.progress import log
+from exist_ensemble.registry import KINDS
 from tests import counting
 from tests.tiny import annotated_tweets, keyword_rows, save_backbone, write_json, write_rows
 

@@ -4,9 +4,11 @@ import json
 from collections import defaultdict
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from exist_ensemble.models.fitted import Epoch, Fitted, Validation, validation_scores
 from exist_ensemble.models.kind import Kind, Runtime
+from exist_ensemble.recipe import Options
 from tests.tiny import KEYWORDS
 
 calls = defaultdict(list)
@@ -23,7 +25,13 @@ def counts(texts):
     return np.array([[text.split().count(word) for word in KEYWORDS.values()] for text in texts])
 
 
+class CountingOptions(Options):
+    sharpness: PositiveFloat = 9
+
+
 class Counting(Kind):
+    Options = CountingOptions
+
     def check(self):
         record("check", self.spec.name)
 
@@ -34,7 +42,8 @@ class Counting(Kind):
             record("fit", split)
             head = split.member.head
             classes = np.eye(len(head.classes))[list(split.training.values())]
-            weight = 9 * np.linalg.lstsq(counts(map(data.texts.get, split.training)), classes)[0]
+            features = counts(map(data.texts.get, split.training))
+            weight = self.options.sharpness * np.linalg.lstsq(features, classes)[0]
             validation, held_out = (
                 counts(map(data.texts.get, rows)) @ weight
                 for rows in (split.validation, split.held_out)
@@ -65,6 +74,10 @@ class CountingRuntime(Runtime):
     def load(self, member, folder):
         record("load", member.path)
         self.weights[member] = np.array(json.loads((folder / "weight.json").read_text()))
+
+    def read(self, posts):
+        record("read", posts)
+        return super().read(posts)
 
     def tokenise(self, texts):
         record("tokenise", texts)

@@ -99,7 +99,7 @@ def test_a_bad_file_is_named(tmp_path, text, message):
 def test_a_member_inherits_from_its_last_task_and_then_the_recipe(mixed_recipe):
     own = {"tasks.task2.seeds": [7], "tasks.task2.training.num_train_epochs": 9}
     found = {
-        name: (m.tasks, m.seeds, m.trained_layers, m.training.num_train_epochs)
+        name: (m.tasks, m.seeds, m.options.trained_layers, m.training.num_train_epochs)
         for name, m in load_recipe(mixed_recipe, own).members.items()
     }
     assert found == {
@@ -112,7 +112,7 @@ def test_a_member_inherits_from_its_last_task_and_then_the_recipe(mixed_recipe):
 def test_a_shared_override_reaches_every_member_unless_it_is_overridden_too(mixed_recipe):
     overrides = {"members.both.trained_layers": 3, "trained_layers": 2, "training.learning_rate": 1}
     members = load_recipe(mixed_recipe, overrides).members.values()
-    assert [(m.trained_layers, m.training.learning_rate) for m in members] == [
+    assert [(m.options.trained_layers, m.training.learning_rate) for m in members] == [
         (3, 1),
         (2, 1),
         (2, 1),
@@ -176,3 +176,28 @@ def test_the_callers_overrides_are_not_changed():
     member = {"backbone": "x", "languages": "en"}
     load_recipe("cpu", {"members.a": member, "members.a.seeds": [5]})
     assert "seeds" not in member
+
+
+def test_a_recipe_extends_a_file_beside_it_which_extends_a_bundled_one(saved):
+    saved("extends: edos\nmembers: {mpnet: {seeds: [4]}}\nmax_length: 9", "more/base.yaml")
+    own = "members: {words: null}\ntasks: {label_vector: null}\ntraining: {max_steps: 2}"
+    recipe = load_recipe(saved(f"extends: base.yaml\n{own}", "more/a.yaml"), {"max_length": 8})
+    [member] = recipe.members.values()
+    assert (member.seeds, member.training.max_steps, recipe.max_length) == ((4,), 2, 8)
+    assert member.training.learning_rate == 1.2e-4
+    assert recipe.definitions == dict([*load_recipe("edos-large").definitions.items()][:2])
+
+
+def test_labels_replace_those_that_are_extended(saved):
+    tasks = "{label_category: {labels: [a, b]}, label_vector: {labels: {a: [c], b: [d]}}}"
+    recipe = load_recipe(saved(f"extends: edos\ntasks: {tasks}", "a.yaml"))
+    assert recipe.definitions["label_vector"].classes == ("c", "d")
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [("a.yaml", "extends itself"), ("edoss", "Did you mean 'edos'"), ("[cpu]", "one name or file")],
+)
+def test_what_cannot_be_extended_is_named(saved, base, message):
+    with pytest.raises(ExistError, match=message):
+        load_recipe(saved(f"extends: {base}", "a.yaml"))

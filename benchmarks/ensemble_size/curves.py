@@ -23,12 +23,12 @@ from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.tasks import ENSEMBLE, TASKS
 from exist_ensemble.training.finalise import read_held_out
-from exist_ensemble.training.plan import plan_ensemble
+from exist_ensemble.training.plan import plan_group
 
 
 def main(train: Path, run: Path, image: Path) -> None:
     group = usable_manifest(run).groups[ENSEMBLE]
-    members, plan = group.members_of(TASKS), plan_ensemble(Sources(train), group.recipe, [*TASKS])
+    members, plan = group.members_of(TASKS), plan_group(Sources(train), group.recipe, [*TASKS])
     held_out = read_held_out(plan, RunFolder(run), [*TASKS])
     seconds = json.loads((run / SECONDS_FILE).read_text())
 

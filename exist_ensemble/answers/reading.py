@@ -27,7 +27,7 @@ from exist_ensemble.data.files.table import Source, open_table
 from exist_ensemble.data.spellings import yes_or_no
 from exist_ensemble.errors import ExistError, Option, expected, listed
 from exist_ensemble.prediction import OTHER_LANGUAGE
-from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, VIDEOS, Parent, Task, tasks_on
+from exist_ensemble.tasks import DECLARED, LATER_TASKS, TASKS, VIDEOS, Parent, Task, tasks_on
 from exist_ensemble.taxonomies import label_key, split_labels
 
 _FIRST_ROWS = 2000
@@ -167,7 +167,7 @@ def scored_task(table: Table, name: str) -> Task | None:
         totals = []  # whoever reads the scores names the row
     if len(labels) < 2:
         raise ExistError(f"{first[0].origin}: {name}{SCORES} should have a score for each label.")
-    is_set = name == FINEGRAINED or any(abs(total - 1) > 0.05 for total in totals)
+    is_set = name in DECLARED or any(abs(total - 1) > 0.05 for total in totals)
     known = (t for t in _EXISTS_TASKS if t.name == name and {*t.labels} == {*labels})
     return next(known, None) or _negation_first(Task(name, tuple(labels), multi_label=is_set))
 
@@ -190,7 +190,7 @@ def _first_rows(table: Table, task: str) -> list[Record]:
 
 def _task_of_labels(table: Table, name: str) -> Task | None:
     """Without scores, only the rows list a task's labels."""
-    labels, multi_label = dict[str, str](), name == FINEGRAINED
+    labels, multi_label = dict[str, str](), name in DECLARED
     for record in (record for record in table.records if not why_unanswered(record, name)):
         names = split_labels(record.cells[name])
         labels |= {label_key(each): each for each in names if label_key(each) not in labels}

@@ -12,12 +12,12 @@ from typing import Any, Literal
 from exist_ensemble.data.files.columns import plain
 from exist_ensemble.data.posts import Post
 from exist_ensemble.prediction import Prediction
-from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, Task
+from exist_ensemble.tasks import DECLARED, LATER_TASKS, Task
 
 UNANSWERED, LEARNT, SCORES = "unanswered", "learnt", "_scores"
 DISPLACED = "input_"
 """Before the name of a kept column that could be taken for an answer."""
-USUAL_TASKS = (*LATER_TASKS, FINEGRAINED)
+USUAL_TASKS = (*LATER_TASKS, *DECLARED)
 
 Kind = Literal["text", "boolean", "integer", "float", "date", "time", "time with zone"]
 

@@ -45,8 +45,8 @@ class Row:
     soft: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """The soft labels to learn in their place, for the tasks that have some."""
     id: str = ""
-    key: str = ""
-    """Its post's, where a member needs it."""
+    original: Post | None = None
+    """The post that it is, or is a copy of, where a member finds numbers by id."""
     description: str = ""
     """Of its picture."""
 
@@ -107,7 +107,9 @@ def read_labelled(
             f"and {len(rows) - len(kept) - leaks:,} are in {table.path} or in a language that it "
             "lacks."
         )
-        extra += [replace(rows[number], key="") for number in kept]  # whose ids may be reused
+        extra += [
+            replace(rows[number], original=None) for number in kept
+        ]  # whose ids may be reused
         digest = content_hash(digest, _hash(more, recipe), kept)
     return Labelled(table.path, own, extra, digest, held_out, table=table)
 
@@ -147,7 +149,7 @@ def rows_of(table: Table, recipe: Recipe, names: Sequence[str]) -> list[Row]:
             {name: labels[name][number] for name in names},
             {name: shares for name in soft if (shares := soft[name][number])},
             post.id,
-            post.key if recipe.keyed else "",
+            replace(post, given={}) if recipe.keyed else None,
         )
         for number, post in enumerate(posts)
     ]

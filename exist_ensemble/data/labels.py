@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.spellings import yes_or_no
 from exist_ensemble.errors import ExistError, expected, listed
-from exist_ensemble.tasks import FINEGRAINED, TASKS, Task
-from exist_ensemble.taxonomies import Taxonomy, label_key, split_labels
+from exist_ensemble.tasks import TASKS, Task
+from exist_ensemble.taxonomies import label_key, spellings_of, split_labels
 
 
 def spelled(record: Record, column: str) -> str:
@@ -19,7 +19,7 @@ def spelled(record: Record, column: str) -> str:
     return re.sub(r"[\s_]+", "-", record.cells.get(column, "").strip().lower())
 
 
-def read_labels(table: Table, task: Task) -> list[str]:
+def read_labels(table: Table, task: Task, advice: str = "") -> list[str]:
     """Each row's label, or its labels with commas between them.
 
     A cell may be left empty where its parent's cell decides it. Elsewhere an empty cell means
@@ -27,18 +27,18 @@ def read_labels(table: Table, task: Task) -> list[str]:
     """
     if task in TASKS.values() or not has_scores(table, task.name):
         table.require(task.name)
-    spellings = {label_key(label): label for label in task.labels}
+    spellings = spellings_of(task.labels)
     labels = []
     for record in table.records:
         cell = record.cells.get(task.name, "").strip()
         names = split_labels(cell) if task.multi_label else [cell] * bool(cell)
-        if not cell and task.parent and _is_ruled_out(record, task):
+        if not cell and task.parent and task.parent.otherwise and _is_ruled_out(record, task):
             names = [task.parent.otherwise]
         for name in (name for name in names if label_key(name) not in spellings):
+            choices = expected(name if task.multi_label else label_key(name), task.labels)
             raise ExistError(
-                f"{record.origin}: unknown {task.name} label {listed([name])}. "
-                f"{expected(label_key(name), task.labels)} To map it, add --label "
-                f"{task.name}.VALUE=LABEL."
+                f"{record.origin}: unknown {task.name} label {listed([name])}. {choices} To map "
+                f"it, add --label {task.name}.VALUE=LABEL.{advice}"
             )
         chosen = {spellings[label_key(name)] for name in names}
         labels.append(",".join(label for label in task.labels if label in chosen))
@@ -107,28 +107,11 @@ def numbered(task: Task, labels: Sequence[str]) -> NDArray[np.intp]:
     return np.array([task.labels.index(label) if label else -1 for label in labels], np.intp)
 
 
-def label_names(table: Table) -> list[str]:
-    """Every spelling in the fine-grained column, in order of appearance."""
-    table.require(FINEGRAINED)
-    cells = (record.cells[FINEGRAINED] for record in table.records)
+def label_names(table: Table, column: str) -> list[str]:
+    """Every spelling in a column of label sets, in order of appearance."""
+    table.require(column)
+    cells = (record.cells[column] for record in table.records)
     return list(dict.fromkeys(name for cell in cells for name in split_labels(cell)))
-
-
-def read_label_sets(table: Table, taxonomy: Taxonomy, advice: str = "") -> list[frozenset[str]]:
-    """Each row's fine-grained labels, in the taxonomy's spelling."""
-    table.require(FINEGRAINED)
-    labels = {label_key(name): label for name, label in taxonomy.items()}
-    sets = []
-    for record in table.records:
-        names = split_labels(record.cells[FINEGRAINED])
-        for name in names:
-            if label_key(name) not in labels:
-                raise ExistError(
-                    f"{record.origin}: unknown label {listed([name])}. "
-                    f"{expected(name, taxonomy)}{advice}"
-                )
-        sets.append(frozenset(labels[label_key(name)] for name in names))
-    return sets
 
 
 def _is_ruled_out(record: Record, task: Task) -> bool:

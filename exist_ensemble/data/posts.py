@@ -13,15 +13,14 @@ from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.table import Source, open_table, path_of
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.language import language_code
-from exist_ensemble.data.normalise import wording
 from exist_ensemble.reading import InputFile
-from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, TASKS
+from exist_ensemble.tasks import DECLARED, ENSEMBLE, TASKS
 
 UNANSWERED = "unanswered"
 """The column of an output that says why a row has no answer."""
 
 _SAMPLE = Path(__file__).with_name("sample")
-SAMPLES = {ENSEMBLE: _SAMPLE, FINEGRAINED: _SAMPLE / FINEGRAINED}
+SAMPLES = {ENSEMBLE: _SAMPLE} | {name: _SAMPLE / name for name in DECLARED}
 """Each group's folder with a `train.tsv` and a `test.tsv`."""
 SAMPLE_NOTICE = (
     "Using the bundled sample. It is model-written and model-labelled, so its scores say nothing "
@@ -45,26 +44,15 @@ class Post:
     has_id: bool = False
     """Whether `id` is its own, and not only its place."""
 
-    @property
-    def key(self) -> str:
-        """Its own id, with a hash of its words that shows when two posts have been given one."""
-        words = content_hash(wording(self.text))[:8]
-        return f"{plain_id(self.id)}\t{words}" if self.has_id else ""
-
 
 def plain_id(id_: str) -> str:
     """An id that has shared an array with fractions comes back as `120001.0`."""
     return id_.removesuffix(".0")
 
 
-def split_key(key: str) -> tuple[str, str]:
-    id_, _, words = key.partition("\t")
-    return id_, words
-
-
 def sample_test(tasks: Collection[str]) -> Path:
     """The bundled test posts that suit a run with these tasks."""
-    return SAMPLES[FINEGRAINED if {*tasks} == {FINEGRAINED} else ENSEMBLE] / "test.tsv"
+    return next((own for name, own in SAMPLES.items() if {name} == {*tasks}), _SAMPLE) / "test.tsv"
 
 
 def open_input(

@@ -1,4 +1,4 @@
-"""Which posts get fine-grained labels. The vote gives each at least one, as the paper does."""
+"""Which posts get labels from a task that was trained apart. Its vote gives each at least one."""
 
 import re
 from collections.abc import Mapping
@@ -22,5 +22,7 @@ def gated(task: Task, answers: Mapping[str, Answer], rules: Mapping[Task, Rule])
         return Answer(own.label if answers[name].label == label else [], scores)
     if any(map(_HARMLESS.fullmatch, task.labels)):
         return own
-    thresholds = dict(zip(task.labels, rules[task].thresholds, strict=True))
-    return Answer([each for each in own.label if own.scores[each] >= thresholds[each]], own.scores)
+    thresholds = dict(zip(task.labels, rules[task].thresholds, strict=False))
+    return Answer(
+        [each for each in own.label if own.scores[each] >= thresholds.get(each, 0.5)], own.scores
+    )

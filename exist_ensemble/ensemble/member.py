@@ -1,9 +1,11 @@
 """What identifies a member."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from exist_ensemble.ensemble.head import Head
-from exist_ensemble.recipe import Normalisation, Training
+from exist_ensemble.recipe import Normalisation, Options, Training
+from exist_ensemble.tasks import ENSEMBLE
 
 
 @dataclass(frozen=True)
@@ -18,16 +20,13 @@ class MemberSpec:
     """The recipe's dotted key for `backbone`."""
     languages: tuple[str, ...]
     normalisation: Normalisation
-    trained_layers: int | None = None
-    layers: int | None = None
-    """How many of the backbone's layers it keeps, if not all."""
-    files_sha256: str | None = None
-    """Of the user's files of numbers by id, where it reads those."""
+    options: Any = field(default_factory=Options)
+    """Of the kind that the recipe names, even if an export or a correction has changed `kind`."""
+    group: str = ENSEMBLE
 
     @property
     def is_keyed(self) -> bool:
-        """Whether it is given each post's key in place of its text."""
-        return self.files_sha256 is not None
+        return bool(self.options.is_keyed)
 
 
 @dataclass(frozen=True)

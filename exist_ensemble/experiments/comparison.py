@@ -27,7 +27,7 @@ from exist_ensemble.scoring.bootstrap import Interval
 from exist_ensemble.scoring.pairing import pair_up, task_tables
 from exist_ensemble.scoring.ranking import direction, rank, ranking_metric
 from exist_ensemble.scoring.references import Scores, majority_baseline, published
-from exist_ensemble.tasks import TWEETS, group_of
+from exist_ensemble.tasks import TWEETS
 
 _Answers = dict[str, list[AlignedLabels]]
 """By task, each run's."""
@@ -97,7 +97,7 @@ def compare(
     shared = _shared([{t.name: t.labels for t in m.trained} for _, m in runs], tasks)
     answers = _on_gold(runs, shared, golds, reading) if golds else _on_held_out(runs, shared)
     on, spent = "gold" if golds else "held-out", [_costs(*run) for run in runs]
-    medium = medium or runs[0][1].groups[group_of(shared[0])].recipe.medium
+    medium = medium or runs[0][1].group_of(shared[0]).recipe.medium
     return {task: _ranked(names, own, metric, on, spent, medium) for task, own in answers.items()}
 
 
@@ -132,9 +132,9 @@ def _on_held_out(runs: Sequence[tuple[Path, Manifest]], tasks: Sequence[str]) ->
             )
     answers: _Answers = {task: [] for task in tasks}
     for (run, manifest), own in zip(runs, labels, strict=True):
-        for name in dict.fromkeys(map(group_of, tasks)):
-            wanted = {task: each for task, each in own.items() if group_of(task) == name}
-            found = held_out_answers(run, manifest.groups[name], wanted)
+        for group in (g for g in manifest.groups.values() if g.recipe.tasks.keys() & {*tasks}):
+            wanted = {task: each for task, each in own.items() if task in group.recipe.tasks}
+            found = held_out_answers(run, group, wanted)
             for task in found.keys() & answers.keys():
                 answers[task].append(found[task])
     for own_answers in answers.values():  # only a run that learned soft labels has kept them

@@ -12,23 +12,24 @@ import numpy as np
 
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import SUFFIXES, check_rows, write_table
-from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.cache import once
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels import spelled
 from exist_ensemble.data.normalise import normalise, wording
-from exist_ensemble.data.posts import Post, posts_of, read_input
+from exist_ensemble.data.posts import Post, posts_of
 from exist_ensemble.data.split import folds
 from exist_ensemble.errors import ExistError
 from exist_ensemble.experiments.job import Job, identity, work_folder
-from exist_ensemble.files import Output, atomic_write
-from exist_ensemble.inference.gold import gold_labels, predicted_labels
+from exist_ensemble.files import Output
+from exist_ensemble.inference.gold import predicted_labels
 from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.inference.predictor import Predictor
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.scoring.aligned import AlignedLabels
-from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS
+from exist_ensemble.scoring.pairing import labels_in
+from exist_ensemble.tasks import LATER_TASKS
 from exist_ensemble.training.pipeline import train_plans
 from exist_ensemble.training.plan import Plan
 from exist_ensemble.training.series import Series, logs_folder
@@ -46,11 +47,13 @@ def cross_validate(
     """
     if not 2 <= count <= MOST_FOLDS:
         raise ExistError(f"--folds should be from 2 to {MOST_FOLDS}, found {count}.")
-    if (plan := job.plan()).corpus and plan.group.recipe.finegrained.gate:
-        plan = job.plan({f"tasks.{FINEGRAINED}.gate": False})  # its task1 is another training's
-    table = _table(job, plan)
+    plan = job.plan()
+    for name in (name for name, task in plan.group.recipe.tasks.items() if task.gate):
+        plan = job.plan({f"tasks.{name}.gate": False})  # its task1 is another training's
+    table = plan.corpus.data.table
+    assert table
     posts, tasks = posts_of(table), [*map(plan.group.task, plan.tasks)]
-    gold = {task: gold_labels(table, task, plan.group) for task in tasks}
+    gold = {task: labels_in(table, task) for task in tasks}
     # Not predict's kind: these answers cost a training for each fold.
     output = out and Output(out, "table of cross-validated answers", overwrite, job.inputs(plan))
     if output:
@@ -77,13 +80,6 @@ def cross_validate(
     }
 
 
-def _table(job: Job, plan: Plan) -> Table:
-    if plan.data and plan.data.table:
-        return plan.data.table
-    table = read_input(job.file, [FINEGRAINED], ReadOptions.of_training(plan.group.recipe))
-    return table.only(lambda record: bool(record.cells[FINEGRAINED].strip()))
-
-
 def _folds(table: Table, posts: Sequence[Post], count: int, tasks: list[str]) -> list[list[int]]:
     """They follow from the posts and their labels, so that two recipes meet the same ones."""
     strata = [
@@ -101,25 +97,21 @@ def _without(plan: Plan, scored: Collection[Post], number: int) -> Plan:
     recipe, wordings = plan.group.recipe, {wording(post.text) for post in scored}
     texts = {normalise(post.text, recipe.normalisation) for post in scored}
     kept = [n for n, r in enumerate(plan.rows) if r.wording not in wordings and r.text not in texts]
-    if data := plan.data:
-        own = [row for row in kept if row < len(data.own)]
-        originals, places = data.originals, {row: place for place, row in enumerate(own)}
-        kept = [row for row in kept if row not in originals or originals[row] in places]
-        rest = replace(
-            data,
-            path=Path(f"{data.path} without fold {number}"),
-            own=[plan.rows[row] for row in own],
-            extra=[plan.rows[row] for row in kept[len(own) :]],
-            held_out=[places[row] for row in data.held_out if row in places],
-            originals={n: places[originals[row]] for n, row in enumerate(kept) if row in originals},
-        )
-        splits = split_rows([split.member for split in plan.splits], rest, recipe)
-        numbers = dict(enumerate(kept))
-    else:
-        splits, numbers = list(plan.splits), {row: row for row in kept}
+    data, originals = plan.corpus.data, plan.corpus.data.originals
+    own = [row for row in kept if row < len(data.own)]
+    places = {row: place for place, row in enumerate(own)}
+    kept = [row for row in kept if row not in originals or originals[row] in places]
+    rest = replace(
+        data,
+        path=Path(f"{data.path} without fold {number}"),
+        own=[plan.rows[row] for row in own],
+        extra=[plan.rows[row] for row in kept[len(own) :]],
+        held_out=[places[row] for row in data.held_out if row in places],
+        originals={n: places[originals[row]] for n, row in enumerate(kept) if row in originals},
+    )
 
     def renumbered(targets: Mapping[int, Any]) -> dict[int, Any]:
-        return {numbers[row]: target for row, target in targets.items() if row in numbers}
+        return {kept[row]: target for row, target in targets.items()}
 
     splits = [
         replace(
@@ -127,25 +119,24 @@ def _without(plan: Plan, scored: Collection[Post], number: int) -> Plan:
             training=renumbered(split.training),
             validation=renumbered(split.validation),
             withheld=renumbered(split.withheld),
-            held_out=[numbers[row] for row in split.held_out if row in numbers],
+            held_out=[kept[row] for row in split.held_out],
         )
-        for split in splits
+        for split in split_rows([split.member for split in plan.splits], rest, recipe)
     ]
-    if not all(split.training and split.validation for split in splits):
-        raise ExistError(f"Too few posts are left without fold {number}. Add labelled posts.")
     return replace(plan, splits=splits)
 
 
 def _answers(plan: Plan, posts: Sequence[Post], run: Path, series: Series) -> list[Prediction]:
     """They are kept in place of the run, which may take gigabytes."""
-    if (saved := run.with_suffix(".json")).exists():
-        log.info("Keeping its answers from an earlier command.")
-    else:
+
+    def write(draft: Path) -> None:
         train_plans([plan], run, False, series)
         found = answer_every(Predictor(run, usable_manifest(run)), posts)
-        content = json.dumps([*map(asdict, found)])
-        with atomic_write(saved) as draft:
-            draft.write_text(content, encoding="utf-8")
+        draft.write_text(json.dumps([*map(asdict, found)]), encoding="utf-8")
+
+    if (saved := run.with_suffix(".json")).exists():
+        log.info("Keeping its answers from an earlier command.")
+    once(saved, write)
     shutil.rmtree(run, ignore_errors=True)
     return [Prediction(**each) for each in json.loads(saved.read_bytes())]
 

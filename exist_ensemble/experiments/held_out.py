@@ -22,10 +22,7 @@ def held_out_answers(
 ) -> dict[str, AlignedLabels]:
     """For the group's tasks in `labels`. No row is answered by a member or rule fitted to it."""
     tasks = [group.task(name) for name in group.recipe.tasks if name in labels]
-    outputs = [  # before format 5, the fine-grained task's members do not number their rows
-        (member, rows if len(rows) else labels[member.serves[0]].rows, probabilities)
-        for member, rows, probabilities in saved_outputs(RunFolder(run), group.members_of(labels))
-    ]
+    outputs = saved_outputs(RunFolder(run), group.members_of(labels), labels[tasks[0].name].rows)
     means = voter_means(tasks, 1 + max(rows.max() for _, rows, _ in outputs), outputs)
     by_voter = {
         name: {voter: p[labels[name].rows] for voter, p in voters.items()}

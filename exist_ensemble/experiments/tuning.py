@@ -25,9 +25,9 @@ from exist_ensemble.files import Output
 from exist_ensemble.models.fitted import Epoch
 from exist_ensemble.progress import log
 from exist_ensemble.recipe.loading import recipe_values
-from exist_ensemble.run.held_out_labels import HeldOutLabels
+from exist_ensemble.run.held_out_labels import read_labels
+from exist_ensemble.run.manifest import read_manifest
 from exist_ensemble.scoring.ranking import direction, ranking_metric
-from exist_ensemble.tasks import FINEGRAINED
 from exist_ensemble.training.finalise import held_out_labels
 from exist_ensemble.training.pipeline import train_plans
 from exist_ensemble.training.plan import Plan
@@ -100,7 +100,8 @@ def _plan(job: Job, values: Mapping[str, Any]) -> Plan:
     """With no second fit on the held-out rows, which would change no score."""
     if not (plan := job.plan(values)).splits[0].member.refit:
         return plan
-    return job.plan({**values, f"tasks.{FINEGRAINED}.retrain" if plan.corpus else "refit": False})
+    key = f"tasks.{plan.name}.retrain" if plan.group.recipe.apart else "refit"
+    return job.plan({**values, key: False})
 
 
 def _checked_plan(job: Job, space: Space) -> Plan:
@@ -126,12 +127,8 @@ def _checked_plan(job: Job, space: Space) -> Plan:
     return plan
 
 
-def _labels(plan: Plan) -> dict[str, HeldOutLabels]:
-    return {task: held_out_labels(plan, task) for task in plan.tasks}
-
-
 def _digests(plan: Plan) -> dict[str, bytes]:
-    return {task: labels.digest for task, labels in _labels(plan).items()}
+    return {task: held_out_labels(plan, task).digest for task in plan.tasks}
 
 
 def _metrics(job: Job, plan: Plan, asked: str | None) -> dict[str, str]:
@@ -171,7 +168,9 @@ def _run(
         trial.state, trial.error = "failed", str(error)
         log.warning(f"Trial {trial.number} failed: {error}")
     else:
-        answers = held_out_answers(run, plan.group, _labels(plan))
+        group = read_manifest(run).groups[plan.name]  # which knows the members that have no vote
+        labels = {task: own for task in plan.tasks if (own := read_labels(run, task))}
+        answers = held_out_answers(run, group, labels)
         trial.scores = {task: own.scores(np.arange(len(own))) for task, own in answers.items()}
         own = (trial.scores[t][ranking_metric(m, trial.scores[t], t)] for t, m in metrics.items())
         trial.state, trial.score = "complete", mean(own)

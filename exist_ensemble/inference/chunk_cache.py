@@ -41,7 +41,7 @@ class ChunkCache:
             draft.write_text(json.dumps([vars(prediction) for prediction in predictions]))
 
     def _path(self, posts: Sequence[Post]) -> Path:
-        keys = [post.key for post in posts if self.is_keyed]
+        keys = [post.has_id and post.id for post in posts if self.is_keyed]
         asked = [(post.text, post.language, post.fault) for post in posts]
         name = content_hash(self.context, asked, *keys)
         return self.folder / f"{name}.json"

@@ -10,17 +10,15 @@ import numpy as np
 from exist_ensemble.data.answer_files import is_answer_files, with_golds
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.labels import has_scores, read_label_sets
+from exist_ensemble.data.labels import has_scores
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.data.spellings import is_annotated, with_task_labels
 from exist_ensemble.errors import ExistError
 from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.run.manifest import Manifest
-from exist_ensemble.run.task_group import TaskGroup
 from exist_ensemble.scoring.aligned import Labels
 from exist_ensemble.scoring.pairing import labels_in
-from exist_ensemble.tasks import FINEGRAINED, Task, group_of
-from exist_ensemble.taxonomies import TAXONOMIES, taxonomy_of
+from exist_ensemble.tasks import Task
 
 
 def read_gold(
@@ -36,14 +34,7 @@ def read_gold(
     table = with_golds(table, golds[1:], reading) if golds[1:] else table
     table = with_task_labels(table.only(partial(is_annotated, tasks=names)), manifest.trained)
     tasks = [t for t in manifest.trained if t.name in table.columns or has_scores(table, t.name)]
-    return table, {t: gold_labels(table, t, manifest.groups[group_of(t.name)]) for t in tasks}
-
-
-def gold_labels(table: Table, task: Task, group: TaskGroup) -> Labels:
-    if task.name != FINEGRAINED:
-        return labels_in(table, task)
-    taxonomy = TAXONOMIES.get(str(group.recipe.finegrained.labels)) or taxonomy_of(task.labels)
-    return Labels.of_sets(task.labels, read_label_sets(table, taxonomy))
+    return table, {task: labels_in(table, task) for task in tasks}
 
 
 def predicted_labels(task: Task, predictions: Sequence[Prediction]) -> Labels:

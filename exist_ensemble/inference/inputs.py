@@ -1,7 +1,7 @@
 """Posts to what their members read: spans that fit, normalised and tokenised, each only once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from exist_ensemble.data.descriptions import with_description
@@ -42,9 +42,8 @@ def inputs_for(
     """
     found = Inputs([{} for _ in posts], {runtime: [] for runtime in runtimes})
     forms = [*dict.fromkeys(spec.normalisation for spec in runtimes.values())]
-    is_keyed, rows = any(spec.is_keyed for spec in runtimes.values()), dict[tuple[str, ...], int]()
-    places = {r: -1 if s.is_keyed else forms.index(s.normalisation) for r, s in runtimes.items()}
-    keys = [post.key if is_keyed else "" for post in posts]
+    is_keyed = any(spec.is_keyed for spec in runtimes.values())
+    rows, sources = dict[tuple[Any, ...], int](), dict[int, Post]()
     long = {n for n, post in enumerate(posts) if by_sentence and is_long(post.text)}
     waiting = [(n, span) for n in sorted(long) for span in spans_of(posts[n].text)]
     waiting += [
@@ -55,14 +54,17 @@ def inputs_for(
     while waiting:
         known, asked = len(rows), []
         for n, (start, end) in waiting:
-            text = with_description(
-                posts[n].text[start:end], descriptions[n] if descriptions else ""
-            )
-            texts = (*(normalise(text, form) for form in forms), keys[n])
+            post, description = posts[n], descriptions[n] if descriptions else ""
+            text = with_description(post.text[start:end], description)
+            texts = (*(normalise(text, form) for form in forms), is_keyed and (post.id, post.text))
             asked.append((n, (start, end), rows.setdefault(texts, len(rows))))
+            sources.setdefault(rows[texts], post)
         new, waiting = [*rows][known:], []
-        for runtime, place in places.items():
-            inputs, cut = runtime.tokenise([texts[place] for texts in new])
+        for runtime, spec in runtimes.items():
+            given, place = [sources[rows[texts]] for texts in new], forms.index(spec.normalisation)
+            if not spec.is_keyed:
+                given = [replace(p, text=texts[place]) for p, texts in zip(given, new, strict=True)]
+            inputs, cut = runtime.read(given)
             found.by_runtime[runtime] += inputs
             found.limits.update((known + row, runtime.limit) for row in cut)
         for n, span, row in asked:

@@ -25,7 +25,7 @@ from exist_ensemble.prediction import Prediction
 from exist_ensemble.processes import ProcessGroup, this_process
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.task_group import learnt_key
-from exist_ensemble.tasks import FINEGRAINED, Task, group_of
+from exist_ensemble.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,10 @@ class Predictor:
         self._screening = manifest.languages, manifest.language_detector
         self._groups = {
             name: GroupMembers(run, manifest, name, self.resources.threads)
-            for name in dict.fromkeys(map(group_of, manifest.in_state("trained")))
+            for name, group in manifest.groups.items()
+            if group.recipe.tasks.keys() & {*manifest.in_state("trained")}
         }
+        self._apart = {name for group in manifest.groups.values() for name in group.recipe.apart}
         self._learnt = {key for group in manifest.groups.values() for key in group.learnt}
 
     def answer(self, posts: Sequence[Post], options: AnswerOptions = USUAL) -> list[Prediction]:
@@ -186,7 +188,7 @@ class Predictor:
                 how = "answered unreliably" if own.tasks[0].name in answers else "left unanswered"
                 notes.append(f"{how} by {name}, which learnt only {listed(own.group.languages)}")
         for task in rules:
-            if task.name == FINEGRAINED and task.name in answers:
+            if task.name in answers and task.name in self._apart:
                 answers[task.name] = gated(task, answers, rules)
         # Copies, because a repeated text's predictions all come from one answer.
         given = {task.name: answers.get(task.name) for task in rules}

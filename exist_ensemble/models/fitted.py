@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from exist_ensemble.data.labelled import Labelled
+from exist_ensemble.data.posts import Post
 from exist_ensemble.ensemble.head import Floats, Head
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.thresholds import label_sets
@@ -20,18 +23,35 @@ Score = Annotated[float | None, _IF_MEASURED]
 
 
 @dataclass(frozen=True)
+class Corpus:
+    """All that was read for one group of tasks."""
+
+    data: Labelled
+    labels: dict[str, tuple[str, ...]]
+    languages: tuple[str, ...]
+    unlabelled: Mapping[str, Sequence[str]]
+    """Normalised, by language."""
+    auxiliary: Any = None
+    """Whatever else `Kind.read` found for its members."""
+    has_negatives: bool = False
+
+
+@dataclass(frozen=True)
 class TrainingData:
     """What the members of one spec share."""
 
-    texts: Mapping[int, str]
-    """Normalised, by row."""
+    posts: Mapping[int, Post]
+    """By row, as `Runtime.read` will be given them."""
     unlabelled: Sequence[str]
     auxiliary: Any
-    """What the task's planner read for its kind, beyond texts and labels."""
     work: Path
-    """It lasts until the run is finished. Keep what is shared in `<step>/<spec's name>.*`."""
+    """It lasts until the run is finished. Make what is shared `once`, `named_by` its inputs."""
     processes: ProcessGroup
     """Those that train each member together."""
+
+    @cached_property
+    def texts(self) -> dict[int, str]:
+        return {row: post.text for row, post in self.posts.items()}
 
 
 @dataclass(frozen=True)
@@ -47,10 +67,7 @@ class Tracking:
 
 @dataclass(frozen=True)
 class MemberSplit:
-    """Each side maps a row to a class's number or to `Head.target`'s weights.
-
-    For the fine-grained task, it is to a 0 or 1 for each class.
-    """
+    """Each side maps a row to a class's number or to `Head.target`'s weights."""
 
     member: Member
     training: Mapping[int, Any]
@@ -115,7 +132,7 @@ Fit = Callable[[MemberSplit, Path], Fitted]
 
 
 def validation_scores(head: Head, logits: NDArray[Any], targets: NDArray[Any]) -> dict[str, Any]:
-    """An `Epoch`'s scores, from the targets of a `MemberSplit`."""
+    """An `Epoch`'s scores, from the targets of a `MemberSplit`, or from a 0 or 1 for each class."""
     if targets.ndim == 2:
         sets = label_sets(head.probabilities(logits))
         return {**of_label_sets(targets > 0, sets), "classes_predicted": int(sets.any(0).sum())}

@@ -9,14 +9,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from exist_ensemble.data.posts import split_key
-from exist_ensemble.data.vectors import Vector, read_embeddings, read_probabilities
+from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.posts import Post, content_hash, plain_id
+from exist_ensemble.data.vectors import Vector, files_sha256, read_embeddings, read_probabilities
 from exist_ensemble.ensemble.head import Floats, Head
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, listed
@@ -24,15 +26,30 @@ from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.kind import Kind, Runtime
 from exist_ensemble.models.linear import regress_on_vectors, scored
 from exist_ensemble.progress import log
+from exist_ensemble.recipe import Options
+from exist_ensemble.recipe.sections import Files
 from exist_ensemble.tasks import Task
 
 _IDS, _LOGITS = "ids.json", "logits.safetensors"
 _SUREST = 1e-6  # how near to 0 or 1 a probability may come, so that its logit is finite
 
 
-class _Keyed(Kind):
-    """Its inputs are `Post.key`s. Rows from extra files have none, and it leaves them out."""
+class KeyedOptions(Options):
+    is_keyed = True
 
+    files: Files = Field(min_length=1)
+    """With the user's own numbers for each id."""
+    files_sha256: str = ""
+
+    def resolved(self) -> Self:
+        return self.model_copy(update={"files_sha256": files_sha256(self.files)})
+
+
+class _Keyed(Kind):
+    """It is given no posts for the rows of extra files, and leaves those out."""
+
+    Options = KeyedOptions
+    options: KeyedOptions
     is_cheap = True
 
     @abstractmethod
@@ -46,44 +63,49 @@ class _Keyed(Kind):
     def _logits(self, vectors: Floats, places: Sequence[int], split: MemberSplit) -> Floats:
         """For all the vectors. Those of the training rows are at `places`."""
 
-    @property
-    def _files(self) -> Sequence[str]:
-        return self.recipe.members[self.spec.name].files
-
-    def check_keys(self, keys: Mapping[int, str], splits: Sequence[MemberSplit]) -> None:
+    def check_posts(self, posts: Mapping[int, Post], splits: Sequence[MemberSplit]) -> None:
+        if not all(post.has_id for post in posts.values()):
+            raise ExistError(
+                f"members.{self.spec.name} finds a post's numbers by its id, so the training file "
+                "and any validation file need an id column.",
+                "Add it, or name it with --column id=NAME.",
+            )
         vectors, texts = self._vectors(splits[0].member.head), dict[str, str]()
-        for id_, text in map(split_key, filter(None, keys.values())):
-            if texts.setdefault(id_, text) != text:
+        for post in posts.values():
+            if texts.setdefault(plain_id(post.id), words := _words(post)) != words:
                 raise ExistError(
-                    f"Two different posts have the id {listed([id_])}, by which members."
+                    f"Two different posts have the id {listed([post.id])}, by which members."
                     f"{self.spec.name} finds their numbers. Give every post its own."
                 )
         rows = {row for split in splits for row in (*self._learned(split), *split.held_out)}
-        ids = dict.fromkeys(split_key(keys[row])[0] for row in sorted(rows) if keys[row])
+        ids = dict.fromkeys(plain_id(posts[row].id) for row in sorted(rows & posts.keys()))
         if missing := [id_ for id_ in ids if id_ not in vectors]:
             raise ExistError(
-                f"{listed(self._files)} should have a row for each labelled post, but has none for "
-                f"{listed(missing, 3)}. Its ids look like {listed([*vectors][:1])}. Add the rows, "
-                f"or leave the member out with --set members.{self.spec.name}=null."
+                f"{listed(self.options.files)} should have a row for each labelled post, but has "
+                f"none for {listed(missing, 3)}. Its ids look like {listed([*vectors][:1])}. Add "
+                f"the rows, or leave the member out with --set members.{self.spec.name}=null."
             )
 
     def prepare(self, data: TrainingData) -> Fit:
-        return lambda split, _: self._fit(data.texts, split)
+        return lambda split, _: self._fit(data.posts, split)
 
     def runtime(self, members: Sequence[Member]) -> Runtime:
         return _Runtime()
 
-    def _fit(self, keys: Mapping[int, str], split: MemberSplit) -> Fitted:
-        vectors = self._vectors(split.member.head)
-        # A translation or a noisy copy has its original's key, and so nothing new to teach.
-        distinct = {keys[row]: (row, target) for row, target in self._learned(split).items()}
-        split = replace(split, training=dict(pair for key, pair in distinct.items() if key))
+    def _fit(self, posts: Mapping[int, Post], split: MemberSplit) -> Fitted:
+        vectors, ids = (
+            self._vectors(split.member.head),
+            {n: plain_id(p.id) for n, p in posts.items()},
+        )
+        # A translation or a noisy copy has its original's post, and so nothing new to teach.
+        distinct = {ids[n]: (n, target) for n, target in self._learned(split).items() if n in ids}
+        split = replace(split, training=dict(distinct.values()))
         places = {id_: place for place, id_ in enumerate(vectors)}
-        rows = {n: places[split_key(keys[n])[0]] for n in (*split.training, *split.held_out)}
+        rows = {n: places[ids[n]] for n in (*split.training, *split.held_out)}
         logits = self._logits(
             np.stack([*vectors.values()]), [rows[n] for n in split.training], split
         )
-        texts = dict(map(split_key, keys.values()))
+        texts = {ids[row]: _words(post) for row, post in posts.items()}
         write = partial(_save, {id_: texts.get(id_, "") for id_ in vectors}, logits)
         return scored(split, {row: logits[place] for row, place in rows.items()}, write)
 
@@ -93,7 +115,7 @@ class Embeddings(_Keyed):
 
     @cached_property
     def _read(self) -> Mapping[str, Vector]:
-        return read_embeddings(self._files)
+        return read_embeddings(self.options.files)
 
     def _vectors(self, head: Head) -> Mapping[str, Vector]:
         return self._read
@@ -115,7 +137,7 @@ class Probabilities(_Keyed):
 
     def _of_task(self, task: Task) -> Mapping[str, Vector]:
         if task not in self._read:
-            given = read_probabilities(self._files, task, self.recipe.medium)
+            given = read_probabilities(self.options.files, task, self.recipe.medium)
             self._read[task] = given | self._stand_ins(given, task)
         return self._read[task]
 
@@ -124,10 +146,12 @@ class Probabilities(_Keyed):
         if not (missing := [id_ for id_, row in given.items() if np.isnan(row).any()]):
             return {}
         recipe, name = self.recipe, self.spec.name
-        others = (m for m in recipe.members.values() if task.name in m.tasks and not m.files)
+        others = (
+            m for m in recipe.members.values() if task.name in m.tasks and not m.options.is_keyed
+        )
         covered = {*recipe.backbones}.union(*(member.languages for member in others))
         found = (
-            f"{listed(self._files)} leaves {task.name} unanswered for {len(missing):,} of "
+            f"{listed(self.options.files)} leaves {task.name} unanswered for {len(missing):,} of "
             f"{len(given):,} ids, such as {listed(missing[:3])}."
         )
         can_defer = recipe.vote.method != "majority" and covered >= {*self.spec.languages}
@@ -158,6 +182,11 @@ class Probabilities(_Keyed):
         return logits
 
 
+def _words(post: Post) -> str:
+    """A hash that shows when two posts have been given one id. Saved members depend on it."""
+    return content_hash(wording(post.text))[:8]
+
+
 def _save(texts: Mapping[str, str], logits: Floats, folder: Path) -> None:
     """`texts` has each id, with the hash of its text if that was among the labelled ones."""
     folder.mkdir(parents=True)
@@ -177,8 +206,8 @@ class _Runtime(Runtime):
         logits = load_file(folder / _LOGITS)["logits"]
         self._logits[member] = dict(zip(self._texts, logits, strict=True))
 
-    def tokenise(self, texts: Sequence[str]) -> tuple[list[str], list[int]]:
-        keys = [*map(split_key, texts)]
+    def read(self, posts: Sequence[Post]) -> tuple[list[str], list[int]]:
+        keys = [(plain_id(post.id), _words(post)) for post in posts]
         if missing := sorted(id_ for id_, _ in keys if id_ not in self._texts):
             raise ExistError(
                 f"The member {self._name} finds a post's numbers by its id, and has none for ids "

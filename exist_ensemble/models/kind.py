@@ -4,14 +4,16 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from exist_ensemble.data.posts import Post
+from exist_ensemble.data.sources import Sources
 from exist_ensemble.ensemble.member import Member, MemberSpec
-from exist_ensemble.models.fitted import Fit, MemberSplit, TrainingData
-from exist_ensemble.recipe import Recipe
+from exist_ensemble.models.fitted import Corpus, Fit, MemberSplit, TrainingData
+from exist_ensemble.recipe import Recipe, entry
 
 Outputs = tuple[NDArray[np.floating], NDArray[np.float32] | None]
 """Logits, and an encoder's pooled states as rows x layers x width."""
@@ -31,9 +33,16 @@ class Runtime(ABC):
     @abstractmethod
     def load(self, member: Member, folder: Path) -> None: ...
 
-    @abstractmethod
+    def read(self, posts: Sequence[Post]) -> tuple[Sequence[Any], Sequence[int]]:
+        """Inputs that have a length, and the places of those that were cut to `limit`.
+
+        A post's text is a normalised span of the user's, but a keyed kind gets the post as it is.
+        """
+        return self.tokenise([post.text for post in posts])
+
     def tokenise(self, texts: Sequence[str]) -> tuple[Sequence[Any], Sequence[int]]:
-        """Normalised texts to inputs that have a length, and the places of those cut to `limit`."""
+        """`read`, for a kind that needs only the texts."""
+        raise NotImplementedError
 
     def batch(self, inputs: Sequence[Any]) -> Any:
         """Some of those inputs, with the work on them that all the members share."""
@@ -51,6 +60,7 @@ class Runtime(ABC):
 class Kind(ABC):
     """Trains and loads the members of one spec."""
 
+    Options: ClassVar[type[entry.Options]] = entry.Options
     is_cheap = False
     """Such members are asked first, and count as no work when processes share a training."""
     unexportable = ""
@@ -59,6 +69,12 @@ class Kind(ABC):
     def __init__(self, spec: MemberSpec, recipe: Recipe, revision: str | None) -> None:
         """`revision` is what `check` returned when the run began."""
         self.spec, self.recipe, self.revision = spec, recipe, revision
+        self.options = spec.options
+
+    @classmethod
+    def read(cls, sources: Sources, recipe: Recipe) -> Corpus:
+        """The rows of the recipe's one task, if `Options.is_apart`."""
+        raise NotImplementedError
 
     @property
     def runtime_key(self) -> Hashable:
@@ -82,8 +98,8 @@ class Kind(ABC):
         """Refuse now what would fail hours later. Returns the revision of a Hub backbone."""
         return None
 
-    def check_keys(self, keys: Mapping[int, str], splits: Sequence[MemberSplit]) -> None:
-        """Likewise, for a spec that is keyed: refuse rows whose ids its files lack."""
+    def check_posts(self, posts: Mapping[int, Post], splits: Sequence[MemberSplit]) -> None:
+        """Likewise, refuse rows that it could not learn or answer."""
         return
 
     @abstractmethod

@@ -42,7 +42,7 @@ class _Runtime(Runtime):
     def load(self, member: Member, folder: Path) -> None:
         if not self._graphs:
             self._tokeniser = Tokeniser.load(folder)
-            self._frozen = _Graph(folder / FROZEN_GRAPH) if member.spec.trained_layers else None
+            self._frozen = _Graph(folder / FROZEN_GRAPH) if member.spec.options.cut else None
             self.limit = self._tokeniser.limit
         self._graphs[member] = _Graph(folder / GRAPH)
 

@@ -43,7 +43,8 @@ class Tokeniser:
         self._after = len(marked) - len(bare) - self._before
         self._side, self._windows, self.length = side, windows, length
         self.limit = f"{windows} windows of " * (windows > 1) + f"{length} tokens"
-        self._padding, self._unknown = (t and self._core.token_to_id(t) for t in (padding, unknown))
+        self._padding: int = self._core.token_to_id(padding)
+        self._unknown = unknown and self._core.token_to_id(unknown)
         self._spelling = lru_cache(4096)(self._spell)
 
     @classmethod
@@ -82,7 +83,7 @@ class Tokeniser:
 
     def _in_windows(self, ids: Ids) -> tuple[Ids, bool]:
         if len(ids) <= self.length:
-            return ids, False
+            return ids or [self._padding], False  # a decoder may add no special tokens
         end, size = len(ids) - self._after, self.length - self._before - self._after
         first, body, last = ids[: self._before], ids[self._before : end], ids[end:]
         most = self._windows * size

@@ -1,7 +1,7 @@
 """Which members to train, as validated and frozen settings."""
 
 from exist_ensemble.recipe.ensemble import Vote
-from exist_ensemble.recipe.finegrained import FinegrainedRecipe, Hierarchy, SDet, TopicP
+from exist_ensemble.recipe.entry import Options
 from exist_ensemble.recipe.loading import BUNDLED, describe, load_recipe, parse_yaml, recipe_text
 from exist_ensemble.recipe.sections import (
     Adaptation,
@@ -15,13 +15,10 @@ from exist_ensemble.recipe.whole import Recipe
 __all__ = [
     "BUNDLED",
     "Adaptation",
-    "FinegrainedRecipe",
-    "Hierarchy",
     "LanguageCode",
     "Normalisation",
+    "Options",
     "Recipe",
-    "SDet",
-    "TopicP",
     "Training",
     "Unlabelled",
     "Vote",

@@ -1,55 +1,42 @@
 """The settings of an ensemble beyond the paper's shape: its members, its vote and its data."""
 
 from operator import not_
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from exist_ensemble.recipe.entry import Entry
 from exist_ensemble.recipe.sections import (
-    Count,
+    LISTED,
+    Files,
     LanguageCode,
+    LocalPath,
     Normalisation,
     Section,
-    TaskRecipe,
     Text,
 )
 
 MemberName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # it names a folder
-KEYED = ("embeddings", "probabilities")
 
 
-def _one_or_more(value: object) -> object:
-    values = value if isinstance(value, list | tuple) else [value]
-    return [str(each) if isinstance(each, Path) else each for each in values]
-
-
-LISTED = BeforeValidator(_one_or_more)
-
-
-class MemberRecipe(TaskRecipe):
+class MemberRecipe(Entry):
     """A model for each seed. What is not set here comes from its last task, then the recipe."""
 
-    backbone: Text
+    backbone: LocalPath
     languages: Annotated[tuple[LanguageCode, ...], LISTED] = Field(min_length=1)
     tasks: Annotated[tuple[str, ...], LISTED] = ()
     """By default, all of the ensemble's."""
-    trained_layers: Annotated[int, Field(ge=0)] | None = None
-    """With 0, only a linear head on the encoder's mean state is fitted."""
-    layers: Count | None = None
-    """How many of the backbone's layers to keep, from the bottom. By default, all."""
     normalisation: Normalisation | None = None
-    files: Annotated[tuple[Text, ...], LISTED] = ()
-    """With the user's own numbers for each id."""
-    files_sha256: str = ""
-    """Training fills it in, so that a change to those files is a change of member."""
+
+    @classmethod
+    def _is_idle(cls, key: str, value: object) -> bool:
+        """`--set trained_layers` reaches every member, and until format 7 each had all of these."""
+        return key in ("trained_layers", "layers", "files_sha256") or (key == "files" and not value)
 
     @model_validator(mode="after")
-    def _keyed_has_files(self) -> Self:
-        if bool(self.files) != (self.backbone in KEYED):
-            raise ValueError(
-                "files goes with backbone: embeddings or backbone: probabilities. Give both."
-            )
+    def _votes_with_others(self) -> Self:
+        if self.options.is_apart:
+            raise ValueError(f"{self.kind} trains a task apart. Give that kind to the task.")
         return self
 
 
@@ -74,13 +61,13 @@ class Vote(Section):
 class Extra(Section):
     """More labelled files."""
 
-    files: Annotated[tuple[Text, ...], LISTED] = ()
+    files: Files = ()
     """Their rows are trained on, and never held out."""
-    validation: Annotated[tuple[Text, ...], LISTED] = ()
+    validation: Files = ()
     """Their rows are held out, in place of a share of the training file."""
-    translations: Annotated[tuple[Text, ...], LISTED] = ()
+    translations: Files = ()
     """Their rows have the ids of the training file's, whose labels and side they take."""
     descriptions: Annotated[tuple[Text, ...], LISTED] = Field(default=(), exclude_if=not_)
     """Of each post's picture, by its id. Prediction reads them too."""
-    without: Annotated[tuple[Text, ...], LISTED] = ()
+    without: Files = ()
     """Files, such as the test input, whose texts are taken out of `files`."""

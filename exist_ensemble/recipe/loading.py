@@ -24,7 +24,7 @@ def recipe_text(source: str | Path) -> str:
     if not path.is_file():
         raise ExistError(
             f"The recipe {str(source)!r} is neither a file nor a bundled name. "
-            f"{expected(str(source), BUNDLED)}"
+            f"{expected(path.name, BUNDLED)}"
         )
     return read_text(path)
 
@@ -55,13 +55,8 @@ def load_recipe(
 
 
 def recipe_values(source: str | Path, overrides: Mapping[str, object] | None) -> dict[str, Any]:
-    """The recipe's own keys and the overrides, with no defaults and no checks."""
-    values = parse_yaml(recipe_text(source), f"The recipe {source}")
-    if not isinstance(values, dict):
-        raise ExistError(
-            f"The recipe {source} should hold keys such as 'backbones' and 'tasks', but holds "
-            "none. Start from `exist-ensemble recipes cpu`."
-        )
+    """The recipe's keys, those that it extends and the overrides, with no defaults or checks."""
+    values = _extended(source, ())
     # Shared settings go first, so that an override of one task's or member's outlasts them.
     ordered = sorted((overrides or {}).items(), key=lambda item: item[0].startswith(_OWNERS))
     for key, value in ordered:
@@ -85,6 +80,30 @@ def describe(error: ValidationError) -> str:
         found = fault["input"]
         message += f", found {found!r:.60}." if isinstance(found, str | int | float) else "."
     return f"{key}: {message}" if key else message
+
+
+def _extended(source: str | Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    values = parse_yaml(recipe_text(source), f"The recipe {source}")
+    if not isinstance(values, dict):
+        raise ExistError(
+            f"The recipe {source} should hold keys such as 'backbones' and 'tasks', but holds "
+            "none. Start from `exist-ensemble recipes cpu`."
+        )
+    if (base := values.pop("extends", None)) is None:
+        return values
+    if not isinstance(base, str):
+        raise ExistError(f"The recipe {source} should extend one name or file, found {base!r:.60}.")
+    path = BUNDLED.get(str(source), Path(source).expanduser())
+    if path.resolve() in children:
+        raise ExistError(f"The recipe {source} extends itself, through {base}. Take one out.")
+    parent = base if base in BUNDLED else path.parent / Path(base).expanduser()
+    return _merged(_extended(parent, (*children, path.resolve())), values)
+
+
+def _merged(base: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Sections are merged key by key. Anything else is replaced, and so is a set of labels."""
+    sections = (k for k in own.keys() - {"labels"} if type(own[k]) is type(base.get(k)) is dict)
+    return base | own | {key: _merged(base[key], own[key]) for key in sections}
 
 
 def _has_an_editions_task1(tasks: object) -> bool:

@@ -1,8 +1,19 @@
 """The sections of a recipe that apply to any task."""
 
+from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    field_validator,
+    model_validator,
+)
 
 from exist_ensemble.errors import expected
 
@@ -22,15 +33,35 @@ def as_label(value: object) -> object:
     return str(value) if isinstance(value, int | float) else value
 
 
+def _one_or_more(value: object) -> object:
+    values = value if isinstance(value, list | tuple) else [value]
+    return [str(each) if isinstance(each, Path) else each for each in values]
+
+
+def _shown(path: str, info: SerializationInfo) -> str:
+    return str(info.context(path)) if info.context else path
+
+
+LISTED = BeforeValidator(_one_or_more)
+SWITCH = BeforeValidator(lambda v: ({} if v else None) if isinstance(v, bool) else v)
+"""`true` is a section with its defaults, and `false` is none."""
+LocalPath = Annotated[Text, PlainSerializer(_shown)]
+"""An upload hides it, by dumping the recipe with a function of the path as the `context`."""
+Files = Annotated[tuple[LocalPath, ...], LISTED]
+
+
+def check_keys(keys: Iterable[object], known: Collection[str]) -> None:
+    for key in (key for key in keys if key not in known):
+        raise ValueError(f"unknown key {key!r}. {expected(str(key), known)}")
+
+
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, values: object) -> object:
-        for key in values if isinstance(values, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {expected(str(key), cls.model_fields)}")
+        check_keys(values if isinstance(values, dict) else (), cls.model_fields)
         return values
 
     def over(self, shared: Self) -> Self:
@@ -115,15 +146,3 @@ class Augmentation(Section):
         default=("misspellings", "spacing", "look-alikes"), min_length=1
     )
     seed: Seed = 0
-
-
-class TaskRecipe(Section):
-    seeds: tuple[Seed, ...] = Field(default=(1,), min_length=1)
-    training: Training = Training()
-
-    @field_validator("seeds")
-    @classmethod
-    def _distinct(cls, seeds: tuple[int, ...]) -> tuple[int, ...]:
-        if len(set(seeds)) < len(seeds):
-            raise ValueError("a repeated seed would train one member twice. Make them differ.")
-        return seeds

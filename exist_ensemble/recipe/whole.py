@@ -1,26 +1,27 @@
 """A whole recipe, and the groups of tasks that it is trained in."""
 
-from typing import Annotated, Any, Literal, Self, cast
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, SerializeAsAny, TypeAdapter, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from exist_ensemble.errors import expected, listed
-from exist_ensemble.recipe.declared import EnsembleTask, Label, LabelOrNone, definitions
-from exist_ensemble.recipe.ensemble import KEYED, LISTED, Extra, MemberName, MemberRecipe, Vote
-from exist_ensemble.recipe.finegrained import FinegrainedRecipe
+from exist_ensemble.recipe.declared import Label, LabelOrNone, TaskRecipe, definitions
+from exist_ensemble.recipe.ensemble import Extra, MemberName, MemberRecipe, Vote
 from exist_ensemble.recipe.sections import (
+    LISTED,
     Adaptation,
     Augmentation,
     Count,
     LanguageCode,
+    LocalPath,
     Normalisation,
     Section,
-    TaskRecipe,
     Text,
     Training,
     Unlabelled,
 )
-from exist_ensemble.tasks import EDITIONS, FINEGRAINED, TASKS, Task, group_of, tasks_on
+from exist_ensemble.registry import implied_kind, kind_class
+from exist_ensemble.tasks import DECLARED, EDITIONS, ENSEMBLE, TASKS, Task, tasks_on
 
 _NOT_TASKS = ("id", "text", "language", "test_case")
 _ENSEMBLE_KEYS = {
@@ -35,19 +36,19 @@ _ENSEMBLE_KEYS = {
     "annotators": {},
     "language_order": (),
 }
-"""The keys that the multi-label task has no use for, with their defaults."""
+"""The keys that do not reach a task that is trained apart, with their defaults."""
 
 
 class Recipe(Section):
     """Which members to train. Each task and member already includes the settings it inherits."""
 
-    backbones: dict[LanguageCode, Text] = Field(default_factory=dict)
+    backbones: dict[LanguageCode, LocalPath] = Field(default_factory=dict)
     members: dict[MemberName, MemberRecipe] = Field(default_factory=dict)
     training: Training = Field(default=Training(), exclude=True)
     edition: int = 2021
     """The first edition of EXIST with the tasks that declare no labels of their own."""
     medium: Literal["tweets", "memes", "videos"] = "tweets"
-    tasks: dict[MemberName, SerializeAsAny[TaskRecipe]] = Field(min_length=1)
+    tasks: dict[MemberName, TaskRecipe] = Field(min_length=1)
     soft_labels: bool = False
     annotators: dict[Text, Annotated[tuple[Label, ...], LISTED]] = Field(default_factory=dict)
     """Whose answers make the labels: the values of each trait. By default, everyone's."""
@@ -103,41 +104,34 @@ class Recipe(Section):
 
     @field_validator("tasks", mode="before")
     @classmethod
-    def _each_kind_has_its_keys(cls, tasks: object) -> object:
+    def _with_declarations(cls, tasks: object) -> object:
         if not isinstance(tasks, dict):
             return tasks
-        sections: dict[str, TaskRecipe] = {}
-        for name, task in ((name, task) for name, task in tasks.items() if task is not None):
-            kind: Any = FinegrainedRecipe if name == FINEGRAINED else EnsembleTask
-            # Under its name, which errors then show.
-            sections |= TypeAdapter(dict[str, kind]).validate_python({name: task})
-        return sections
+        return {
+            name: {**DECLARED.get(name, {}), **task} if isinstance(task, dict) else task
+            for name, task in tasks.items()
+            if task is not None
+        }
 
     @model_validator(mode="after")
-    def _order_tasks(self) -> Self:
+    def _complete_tasks(self) -> Self:
         for name in (name for name in self.tasks if name in _NOT_TASKS or "_scores" in name):
             raise ValueError(f"tasks.{name}: predictions have a column of that name. Rename it.")
-        for name in [*self.definitions, *{FINEGRAINED} & self.tasks.keys()]:
-            self.tasks[name] = self.tasks.pop(name)
-        return self
-
-    @model_validator(mode="after")
-    def _share_training(self) -> Self:
-        for name, task in self.tasks.items():
-            merged = task.training.over(self.training)
-            self.tasks[name] = task.model_copy(update={"training": merged})
-        if FINEGRAINED in self.tasks and self.finegrained.training.label_smoothing_factor:
-            raise ValueError(
-                f"label smoothing is for single-label tasks. Set "
-                f"tasks.{FINEGRAINED}.training.label_smoothing_factor to 0."
+        if ENSEMBLE in self.apart:
+            raise ValueError(f"tasks.{ENSEMBLE}: a run has another part of that name. Rename it.")
+        for name in [*self.definitions, *self.apart]:
+            task = self.tasks.pop(name)
+            training, options = task.training.over(self.training), task.options
+            self.tasks[name] = task.model_copy(
+                update={"training": training, "options": options.under(self.trained_layers)}
             )
         return self
 
     @model_validator(mode="after")
     def _complete_members(self) -> Self:
         tasks = list(self.definitions)
-        for key, default in _ENSEMBLE_KEYS.items():
-            if not tasks and getattr(self, key) != default:
+        for key, default in () if tasks else _ENSEMBLE_KEYS.items():
+            if getattr(self, key) not in (default, getattr(self.group(self.apart[0]), key)):
                 raise ValueError(f"{key} applies to task1 and task2, which this recipe lacks.")
         for name, member in self.members.items():
             if name in self.backbones:
@@ -149,9 +143,9 @@ class Recipe(Section):
                     raise ValueError(f"members.{name}.tasks: {task!r}. {expected(task, tasks)}")
             served = tuple(task for task in tasks if task in (member.tasks or tasks))
             last = self.tasks[served[-1]]
-            inherited = {"seeds": last.seeds, "trained_layers": self.trained_layers}
+            seeds = member.seeds if "seeds" in member.model_fields_set else last.seeds
             self.members[name] = member.model_copy(
-                update={key: inherited[key] for key in inherited.keys() - member.model_fields_set}
+                update={"seeds": seeds, "options": member.options.under(self.trained_layers)}
                 | {"tasks": served, "training": member.training.over(last.training)}
                 | {"normalisation": (own := member.normalisation) and own.over(self.normalisation)}
             )
@@ -159,10 +153,11 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _can_answer(self) -> Self:
-        if not (self.backbones or (self.members and FINEGRAINED not in self.tasks)):
+        if not (self.backbones or (self.members and not any(t.kind for t in self.tasks.values()))):
             raise ValueError("backbones: Field required. Name one, as in backbones: {en: NAME}.")
-        for code in (code for code, name in self.backbones.items() if name in KEYED):
-            raise ValueError(f"backbones.{code} needs files, so it belongs under members.")
+        for code, name in self.backbones.items():
+            if kind_class(implied_kind({"backbone": name})).Options.is_keyed:
+                raise ValueError(f"backbones.{code} needs files, so it belongs under members.")
         for task in self.definitions:
             served = (m.languages for m in self.members.values() if task in m.tasks)
             if left := sorted({*self.languages}.difference(self.backbones, *served)):
@@ -181,12 +176,18 @@ class Recipe(Section):
     @property
     def definitions(self) -> dict[str, Task]:
         """The ensemble's tasks, with parents first."""
-        return definitions(self.tasks, tasks_on(self.medium, self.edition))
+        together = {name: task for name, task in self.tasks.items() if not task.options.is_apart}
+        return definitions(together, tasks_on(self.medium, self.edition))
+
+    @property
+    def apart(self) -> list[str]:
+        """The tasks that are each a group of their own, beside the ensemble."""
+        return [name for name, task in self.tasks.items() if task.options.is_apart]
 
     @property
     def keyed(self) -> list[str]:
         """The members that find a post's numbers by its id."""
-        return [name for name, member in self.members.items() if member.files]
+        return [name for name, member in self.members.items() if member.options.is_keyed]
 
     @property
     def has_2021_tasks(self) -> bool:
@@ -196,10 +197,6 @@ class Recipe(Section):
     def languages(self) -> list[str]:
         named = (language for member in self.members.values() for language in member.languages)
         return list(dict.fromkeys([*self.language_order, *self.backbones, *named]))
-
-    @property
-    def finegrained(self) -> FinegrainedRecipe:
-        return cast(FinegrainedRecipe, self.tasks[FINEGRAINED])
 
     @property
     def allows_bf16(self) -> bool:
@@ -214,6 +211,9 @@ class Recipe(Section):
 
     def group(self, name: str) -> "Recipe":
         """The recipe with only that group's tasks."""
-        tasks = {task: settings for task, settings in self.tasks.items() if group_of(task) == name}
-        unused = _ENSEMBLE_KEYS if name == FINEGRAINED else {}
-        return self.model_copy(update={"tasks": tasks, **unused})
+        if name not in self.apart:
+            return self.model_copy(update={"tasks": {n: self.tasks[n] for n in self.definitions}})
+        task = self.tasks[name]
+        vote = Vote(method="mean", tune_thresholds=task.tune_thresholds)
+        own = {"tasks": {name: task}, "holdout": "common", "vote": vote, "refit": task.retrain}
+        return self.model_copy(update=_ENSEMBLE_KEYS | own)

@@ -18,7 +18,7 @@ from exist_ensemble.inference.loop import answer_in_detail
 from exist_ensemble.inference.predictor import Predictor, member_outputs
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.scoring.aligned import AlignedLabels
-from exist_ensemble.tasks import Task, group_of
+from exist_ensemble.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class ReportData:
         return np.arange(len(self.posts))
 
     def rule(self, task: Task) -> Rule:
-        return self.manifest.groups[group_of(task.name)].rule(task.name)
+        return self.manifest.group_of(task.name).rule(task.name)
 
 
 def report_data(

@@ -13,7 +13,6 @@ from exist_ensemble.scoring.aligned import AlignedLabels
 from exist_ensemble.scoring.bootstrap import Rows, intervals
 from exist_ensemble.scoring.metrics import METRIC_NAMES
 from exist_ensemble.scoring.references import majority_baseline, published, results_table
-from exist_ensemble.tasks import group_of
 
 _LENGTHS = {
     "1 to 10 words": 10,
@@ -28,7 +27,7 @@ _UNLABELLED = "No hard label"
 
 def scores(data: ReportData, aligned: AlignedLabels) -> Iterator[Block]:
     task = aligned.task
-    medium = edition_of(data.gold)[1] or data.manifest.groups[group_of(task.name)].recipe.medium
+    medium = edition_of(data.gold)[1] or data.manifest.group_of(task.name).recipe.medium
     note, (header, *rows) = results_table(
         {"This run": aligned.scores(data.rows)}, majority_baseline(aligned), published(task, medium)
     )

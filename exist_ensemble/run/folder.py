@@ -17,7 +17,6 @@ from exist_ensemble.run.member_files import (
     MemberEntry,
 )
 from exist_ensemble.run.task_group import TaskGroup
-from exist_ensemble.tasks import group_of
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class RunFolder:
         return self.path / ".work"
 
     def checkpoints(self, member: Member) -> Path:
-        return self.work / group_of(member.serves[0]) / "checkpoints" / member.path
+        return self.work / member.spec.group / "checkpoints" / member.path
 
     def first_fit(self, member: Member) -> Path:
         """The held-out scores of a member that has yet to be refitted."""
@@ -55,25 +54,36 @@ class RunFolder:
 
     def kept(self, name: str, wanted: TaskGroup, overwrite: bool) -> list[Member]:
         """The finished members here that `wanted` can use. Refuses to lose any, or their vote."""
-        if not (old := self.manifest().groups.get(name)):
+        manifest = self.manifest()
+        for other, group in manifest.with_group(name, None).groups.items():
+            if shared := group.recipe.tasks.keys() & wanted.recipe.tasks.keys():
+                raise ExistError(
+                    f"{self.path} has {listed(sorted(shared))} in its part {other!r} already.",
+                    "Rename the task, or train into another folder.",
+                )
+        if not (old := manifest.groups.get(name)):
             return []
-        differences, same = old.differences(wanted), old.members_kept_by(wanted)
-        every = old.every_member
+        differences, same, every = (
+            old.differences(wanted),
+            self._same(old, wanted),
+            old.every_member,
+        )
         lacking = self.lacking(every)
         finished = [member for member in every if member not in lacking]
         begun = [member for member in lacking if any(self.checkpoints(member).glob("*/*"))]
-        if same is None:
-            replaced = "that run"
-        elif lost := [member.path for member in finished + begun if member not in same]:
-            replaced = f"{listed(lost, most=3)}, and keep the other members,"
+        if not (lost := [member.path for member in finished + begun if member not in same]):
+            is_revoted = bool(same) and old.recipe.vote != wanted.recipe.vote
+            replaced = "its vote, and keep its members," * is_revoted
         else:
-            replaced = "its vote, and keep its members," * (old.recipe.vote != wanted.recipe.vote)
+            replaced = (
+                f"{listed(lost, most=3)}, and keep the other members," if same else "that run"
+            )
         if replaced and not overwrite:
             raise ExistError(
                 f"{self.path} holds a run that differs in {listed(differences, most=4)}. Train "
                 f"into another folder, or replace {replaced} with --overwrite (make: OVERWRITE=1)."
             )
-        return [member for member in finished if member in (same or ())]
+        return [member for member in finished if member in same]
 
     def is_changed_by(self, name: str, wanted: TaskGroup) -> bool:
         """Whether training `wanted` here would do more than add what is lacking."""
@@ -89,21 +99,19 @@ class RunFolder:
         before = old.every_member if old else []
         lacking = [member for member in wanted.members_of(tasks) if member not in kept]
         unfinished = {task for member in lacking for task in member.serves}
-        if not old or (same := old.members_kept_by(wanted)) is None:
-            self._discard(self.work / name, *(self.path / m.path.partition("/")[0] for m in before))
+        same = self._same(old, wanted) if old else []
+        for member in (member for member in before if member not in same):
+            self._discard(self.checkpoints(member))
+            refit = replace(member, refit=True)
+            if old and refit in members and old.fingerprint(refit) == wanted.fingerprint(refit):
+                self._keep_scores(member, manifest)
+            self._discard(self.path / member.path)
+        if not (old and same):
             manifest = manifest.with_group(name, None)
-        elif {*members} == {*before}:  # a new vote takes effect with its rules, at the end
+        elif {*members} == {*before} == {*same}:  # a new vote comes with its rules, at the end
             wanted = old.model_copy(update={"revisions": wanted.revisions})
         else:
             unfinished = {*wanted.recipe.tasks}  # whose vote has to be fitted again
-            for member in (member for member in before if member not in same):
-                self._discard(self.checkpoints(member))
-                if replace(member, refit=True) in members:
-                    self._keep_scores(member, manifest)
-                self._discard(self.path / member.path)
-            for spec in {m.spec for m in before} - {m.spec for m in members}:
-                shared = (self.work / name).glob("*/*")
-                self._discard(*(path for path in shared if path.stem == spec.name))
         self._discard(*(self.path / member.path for member in lacking))
         states = dict.fromkeys(sorted(unfinished & {*tasks, *manifest.tasks}), "training")
         self.record(manifest.with_group(name, wanted), states)
@@ -135,6 +143,12 @@ class RunFolder:
         with atomic_write(self.path / MANIFEST_FILE) as draft:
             draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return manifest
+
+    def _same(self, old: TaskGroup, wanted: TaskGroup) -> list[Member]:
+        """A fitted vote needs held-out probabilities, which formats before 5 may not have."""
+        entries = self.manifest().members if wanted.recipe.vote.is_fitted else ()
+        unscored = {entry.path for entry in entries if PROBABILITIES_FILE not in entry.files}
+        return [member for member in old.members_kept_by(wanted) if member.path not in unscored]
 
     def _keep_scores(self, member: Member, manifest: Manifest) -> None:
         """A finished member is the first fit of its refitted form."""

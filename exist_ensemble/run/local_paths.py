@@ -5,19 +5,16 @@ whoever fetches the run writes anew.
 """
 
 import re
-from collections.abc import Callable
 from pathlib import PureWindowsPath
-from typing import Any
 
-from exist_ensemble.models import KINDS
+from exist_ensemble.registry import KINDS
 from exist_ensemble.run.card import card_text
 from exist_ensemble.run.manifest import Manifest
-from exist_ensemble.tasks import FINEGRAINED
 
 
 def without_local_paths(manifest: Manifest, card: bytes | None) -> tuple[Manifest, bytes]:
     """Each path gives way to a number, since members of one backbone share its frozen layers."""
-    values, stand_ins = manifest.model_dump(mode="json"), dict[str, str]()
+    stand_ins = dict[str, str]()
     public = {*KINDS, *(name for group in manifest.groups.values() for name in group.revisions)}
 
     def stand_in(name: str) -> str:
@@ -29,10 +26,9 @@ def without_local_paths(manifest: Manifest, card: bytes | None) -> tuple[Manifes
         is_outside = path.anchor or name.startswith("~") or ".." in path.parts
         return stand_ins.setdefault(name, path.name) if is_outside else name
 
-    for recipe in (group["recipe"] for group in values["parts"].values()):
-        descriptions = recipe["extra"].pop("descriptions", ())
-        _replace_paths(recipe, stand_in)
-        recipe["extra"]["descriptions"] = [*map(within_reach, descriptions)]
+    values = manifest.model_dump(mode="json", context=stand_in)
+    for extra in (group["recipe"]["extra"] for group in values["parts"].values()):
+        extra["descriptions"] = [*map(within_reach, extra.get("descriptions", ()))]
     shared = Manifest.model_validate(values)
     if card is None or card == card_text(manifest):
         return shared, card_text(shared)
@@ -40,17 +36,6 @@ def without_local_paths(manifest: Manifest, card: bytes | None) -> tuple[Manifes
     for path in sorted(stand_ins, key=len, reverse=True):
         text = re.sub(_as_in_a_card(path), stand_ins[path], text)
     return shared, text.encode(errors="surrogateescape")
-
-
-def _replace_paths(recipe: dict[str, Any], stand_in: Callable[[str], str]) -> None:
-    recipe["backbones"] = {code: stand_in(name) for code, name in recipe["backbones"].items()}
-    recipe["extra"] = {key: [*map(stand_in, files)] for key, files in recipe["extra"].items()}
-    for member in recipe["members"].values():
-        member["backbone"] = stand_in(member["backbone"])
-        member["files"] = [*map(stand_in, member["files"])]
-    hierarchy = recipe["tasks"].get(FINEGRAINED, {}).get("hierarchy")
-    if hierarchy and hierarchy["glove"]:
-        hierarchy["glove"] = stand_in(hierarchy["glove"])
 
 
 def _as_in_a_card(path: str) -> str:

@@ -1,6 +1,7 @@
 """`run.json`: what a run was trained with, and which members it has."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -12,13 +13,13 @@ from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, accessing, listed
-from exist_ensemble.models import KINDS
 from exist_ensemble.reading import read_text
 from exist_ensemble.recipe import describe
+from exist_ensemble.registry import KINDS
 from exist_ensemble.run.member_files import VALIDATION_FILE, FileRecord, MemberEntry
 from exist_ensemble.run.migrations import migrated
 from exist_ensemble.run.task_group import TaskGroup
-from exist_ensemble.tasks import GROUPS, Task, group_of
+from exist_ensemble.tasks import ENSEMBLE, Task
 
 MANIFEST_FILE = "run.json"
 FIRST_PASS_FILE = "first-pass.safetensors"
@@ -41,10 +42,13 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
     members: tuple[MemberEntry, ...] = ()
     first_pass: FirstPassEntry | None = None
 
+    def group_of(self, task: str) -> TaskGroup:
+        return next(group for group in self.groups.values() if task in group.recipe.tasks)
+
     @property
     def languages(self) -> tuple[str, ...]:
         """Those that a post may be in: the ensemble's, since it has members for each of them."""
-        return self.groups[group_of(self.in_state("trained")[0])].languages
+        return self.group_of(self.in_state("trained")[0]).languages
 
     def in_state(self, state: str) -> list[str]:
         names = (name for group in self.groups.values() for name in group.recipe.tasks)
@@ -52,11 +56,11 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
 
     @property
     def trained(self) -> list[Task]:
-        return [self.groups[group_of(name)].task(name) for name in self.in_state("trained")]
+        return [self.group_of(name).task(name) for name in self.in_state("trained")]
 
     @property
     def language_detector(self) -> str:
-        return self.groups[group_of(self.in_state("trained")[0])].recipe.language_detector
+        return self.group_of(self.in_state("trained")[0]).recipe.language_detector
 
     def usual_reading(self, reading: ReadOptions = AS_FOUND) -> ReadOptions:
         """With the headers and the label map that the training files had."""
@@ -88,17 +92,18 @@ class Manifest(BaseModel, frozen=True, serialize_by_alias=True):
             for entry in self.members
             for name, record in entry.files.items()
         }
-        rules = (self.groups[group_of(task)].rule(task) for task in self.in_state("trained"))
+        rules = (self.group_of(task).rule(task) for task in self.in_state("trained"))
         votes = [(r.majority, r.weights, r.temperature, r.biases, r.thresholds) for r in rules]
         return content_hash(sorted(files.items()), votes)
 
     def with_group(self, name: str, group: TaskGroup | None) -> "Manifest":
         """Without a `group`, that group is taken out with its tasks and members."""
-        groups = {each: group if each == name else self.groups.get(each) for each in GROUPS}
+        groups = {n: g for n, g in {ENSEMBLE: None, **self.groups, name: group}.items() if g}
+        tasks = {task for each in groups.values() for task in each.recipe.tasks}
         return Manifest(
-            parts={each: kept for each, kept in groups.items() if kept},
-            tasks={task: state for task, state in self.tasks.items() if groups[group_of(task)]},
-            members=tuple(e for e in self.members if groups[group_of(e.path.partition("/")[0])]),
+            parts=groups,
+            tasks={task: state for task, state in self.tasks.items() if task in tasks},
+            members=tuple(e for e in self.members if re.split("[+/]", e.path)[0] in tasks),
             first_pass=self.first_pass,
         )
 
@@ -115,10 +120,9 @@ def read_manifest(run: Path) -> Manifest:
         values = json.loads(read_text(path))
         if (found := values["format_version"]) > FORMAT_VERSION:
             raise ExistError(f"{newer} format_version {found}.")
-        manifest = Manifest.model_validate(values if found == FORMAT_VERSION else migrated(values))
+        if unknown := {each.get("kind") for each in values["members"]} - {*KINDS, None}:
+            raise ExistError(f"{newer} members of the kind {listed(unknown)}.")
+        return Manifest.model_validate(values if found == FORMAT_VERSION else migrated(values))
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         cause = describe(error) if isinstance(error, ValidationError) else "it is not a run's JSON."
         raise ExistError(f"{path} is damaged: {cause} Copy it again, or train anew.") from error
-    if unknown := {entry.kind for entry in manifest.members} - KINDS.keys():
-        raise ExistError(f"{newer} members of the kind {listed(unknown)}.")
-    return manifest

@@ -73,7 +73,7 @@ class HeldOutScores:
         with opening(folder, entry, only=(VALIDATION_FILE, PROBABILITIES_FILE)):
             validation = Validation.model_validate_json((folder / VALIDATION_FILE).read_bytes())
             arrays = load((folder / PROBABILITIES_FILE).read_bytes())
-            # The fine-grained task's members have no rows before format 5.
+            # A task that is trained apart has no rows before format 5.
             return cls(validation, arrays.get("rows", np.arange(0)), arrays["probabilities"])
 
     def write(self, folder: Path) -> None:

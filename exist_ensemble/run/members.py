@@ -4,21 +4,21 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from exist_ensemble.ensemble.head import Head
 from exist_ensemble.ensemble.member import Member, MemberSpec
-from exist_ensemble.models import kind_name
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.recipe.sections import TaskRecipe
-from exist_ensemble.tasks import FINEGRAINED, Task
+from exist_ensemble.recipe.entry import Entry
+from exist_ensemble.registry import implied_kind, kind_class
+from exist_ensemble.tasks import ENSEMBLE, Task
 
 
 def build_members(recipe: Recipe, tasks: Mapping[str, Task], codes: Sequence[str]) -> list[Member]:
     """Every member for the languages with these codes. Those of one spec follow each other."""
     folds = range(1, recipe.holdout + 1) if isinstance(recipe.holdout, int) else [None]
-    refit, members = recipe.finegrained.retrain if FINEGRAINED in tasks else recipe.refit, []
+    members = []
     for spec, serves, settings in _entries(recipe, codes):
         head, report_to = Head(tuple(tasks[name] for name in serves)), settings.training.report_to
         training = settings.training.model_copy(update={"report_to": ()})
         members += [
-            Member(head, spec, training, seed, fold, refit, report_to)
+            Member(head, spec, training, seed, fold, recipe.refit, report_to)
             for seed in settings.seeds
             for fold in folds
         ]
@@ -27,18 +27,18 @@ def build_members(recipe: Recipe, tasks: Mapping[str, Task], codes: Sequence[str
 
 def _entries(
     recipe: Recipe, codes: Sequence[str]
-) -> Iterator[tuple[MemberSpec, tuple[str, ...], TaskRecipe]]:
-    for code in (code for code in codes if code in recipe.backbones):
-        backbone, key = recipe.backbones[code], f"backbones.{code}"
-        kind, rules = kind_name(backbone, recipe), recipe.normalisation
-        spec = MemberSpec(code, kind, backbone, key, (code,), rules, recipe.trained_layers)
-        yield from ((spec, (name,), settings) for name, settings in recipe.tasks.items())
+) -> Iterator[tuple[MemberSpec, tuple[str, ...], Entry]]:
+    # A task that is trained apart has its first language's backbone for all of them.
+    group, rules = next(iter(recipe.apart), ENSEMBLE), recipe.normalisation
+    for own in [tuple(codes)] if recipe.apart else [(c,) for c in codes if c in recipe.backbones]:
+        backbone, key = recipe.backbones[own[0]], f"backbones.{own[0]}"
+        for name, task in recipe.tasks.items():
+            kind = task.kind or implied_kind({"backbone": backbone})
+            options = task.options if task.kind else kind_class(kind).Options()
+            options = options.under(recipe.trained_layers)
+            yield MemberSpec(own[0], kind, backbone, key, own, rules, options, group), (name,), task
     for name, entry in recipe.members.items():
-        if covered := tuple(code for code in codes if code in entry.languages):
-            kind = kind_name(entry.backbone, recipe, entry.trained_layers)
-            key = f"members.{name}.backbone"
-            rules = entry.normalisation or recipe.normalisation
-            layers = entry.trained_layers, entry.layers
-            digest = entry.files_sha256 if entry.files else None
-            spec = MemberSpec(name, kind, entry.backbone, key, covered, rules, *layers, digest)
+        if own := tuple(code for code in codes if code in entry.languages):
+            key, rules = f"members.{name}.backbone", entry.normalisation or recipe.normalisation
+            spec = MemberSpec(name, entry.kind, entry.backbone, key, own, rules, entry.options)
             yield spec, entry.tasks, entry

@@ -1,8 +1,6 @@
 """The tasks of a run that were trained from one recipe and one set of data."""
 
-import re
 from collections.abc import Collection
-from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -14,14 +12,13 @@ from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Rule
 from exist_ensemble.recipe import LanguageCode, Recipe
 from exist_ensemble.run.members import build_members
-from exist_ensemble.tasks import FINEGRAINED, SEXIST, Task
+from exist_ensemble.tasks import Task
 
 _LIBRARIES = ("exist-ensemble", "torch", "transformers", "tokenizers", "accelerate", "scikit-learn")
-# Keys that leave the rows and their splits alone, and that reach a member only through `Member`.
-_OF_SOME_MEMBERS = re.compile(
-    r"(vote|members|backbones)\..*|trained_layers|refit|language_order"
-    r"|tasks\.[^.]+\.(seeds|training\..*)"
-)
+# `data_sha256` stands for the rows that these keys lead to, wherever they lie.
+_OF_READING = {"extra", "columns", "where", "header", "quotes", "label_map"}
+# These reach a member only through its `Member`, the tasks and the languages, or not at all.
+_OF_MEMBERS = {"tasks", "members", "backbones", "trained_layers", "refit", "vote", "language_order"}
 
 
 class TaskGroup(BaseModel):
@@ -31,8 +28,6 @@ class TaskGroup(BaseModel):
     """Resolved, with the text normalisation that prediction repeats."""
     languages: tuple[LanguageCode, ...] = Field(min_length=1)
     labels: dict[str, tuple[str, ...]]
-    thresholds: dict[str, float] = {}
-    """The multi-label task's, where they were chosen on validation. Otherwise they are 0.5."""
     rules: dict[str, Rule] = {}
     """Each task's vote, where there were held-out rows to fit it to."""
     validation: dict[str, dict[str, int | float]] = {}
@@ -53,45 +48,42 @@ class TaskGroup(BaseModel):
     versions: dict[str, str] = Field(default_factory=lambda: {n: version(n) for n in _LIBRARIES})
 
     def task(self, name: str) -> Task:
-        if name != FINEGRAINED:
-            return self.recipe.definitions[name]
-        gate = replace(SEXIST, otherwise="") if self.recipe.finegrained.gate else None
-        return Task(name, self.labels[name], gate, multi_label=True)
+        if name in self.recipe.apart:
+            return self.recipe.tasks[name].apart(name, self.labels[name])
+        return self.recipe.definitions[name]
 
     def route(self, language: str) -> str:
-        """The language whose members answer for `language`. The multi-label task has one set."""
-        return self.languages[0] if FINEGRAINED in self.recipe.tasks else language
+        """The language whose members answer, where `language` may be only another group's."""
+        return language if language in self.languages else self.languages[0]
 
     def rule(self, task: str) -> Rule:
-        if task == FINEGRAINED:
-            thresholds = tuple(self.thresholds.get(label, 0.5) for label in self.labels[task])
-            return Rule(majority=False, thresholds=thresholds)
         return self.rules.get(task) or Rule(majority=self.recipe.vote.method == "majority")
 
     @property
     def every_member(self) -> list[Member]:
         tasks = {name: self.task(name) for name in self.recipe.tasks}
-        return build_members(self.recipe, tasks, [*dict.fromkeys(map(self.route, self.languages))])
+        return build_members(self.recipe, tasks, self.languages)
 
     def members_of(self, tasks: Collection[str]) -> list[Member]:
         """Those that vote on any of them."""
         serving = (each for each in self.every_member if not {*each.serves}.isdisjoint(tasks))
         return [member for member in serving if member.voter not in self.left_out]
 
-    def members_kept_by(self, other: "TaskGroup") -> list[Member] | None:
-        """Those that `other` would train in the same way, or None if it is another training."""
-        # The order of the languages settles what an unmarked row is detected as.
-        languages = {(each.languages, *each.recipe.languages) for each in (self, other)}
-        if len(languages) > 1 or not all(map(_OF_SOME_MEMBERS.fullmatch, self.differences(other))):
-            return None
-        theirs = other.every_member
-        return [member for member in self.every_member if member in theirs]
+    def fingerprint(self, member: Member) -> tuple[object, ...]:
+        """All that its weights depend on. Any key that is added to recipes is part of it."""
+        shared = self.recipe.model_dump(exclude=_OF_READING | _OF_MEMBERS)
+        # Every task stratifies a shared holdout, and the languages' order settles unmarked rows.
+        rows = [*map(self.task, self.recipe.tasks)], self.languages, self.recipe.languages
+        return member, shared, rows, self.data_sha256, self.exported
+
+    def members_kept_by(self, other: "TaskGroup") -> list[Member]:
+        """Those that `other` would train in the same way."""
+        theirs = [*map(other.fingerprint, other.every_member)]
+        return [member for member in self.every_member if self.fingerprint(member) in theirs]
 
     def differences(self, other: "TaskGroup") -> list[str]:
         """How the two differ: in the data, or in the recipe's dotted keys."""
-        # The hash stands for the rows that were read, wherever they lie.
-        unseen = {"extra", "columns", "where", "header", "quotes", "label_map"}
-        ours, theirs = (_flat(each.recipe.model_dump(exclude=unseen)) for each in (self, other))
+        ours, theirs = (_flat(g.recipe.model_dump(exclude=_OF_READING)) for g in (self, other))
         keys = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
         keys += ["being exported"] * (self.exported != other.exported)
         return keys + ["the training data"] * (self.data_sha256 != other.data_sha256)

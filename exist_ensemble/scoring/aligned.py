@@ -8,7 +8,7 @@ import numpy as np
 from exist_ensemble.scoring import metrics
 from exist_ensemble.scoring.bootstrap import Rows
 from exist_ensemble.scoring.icm import Floats, cross_entropy, icm, icm_soft
-from exist_ensemble.tasks import FINEGRAINED, TASKS, Task, is_ranked_by_icm
+from exist_ensemble.tasks import DECLARED, TASKS, Task, is_ranked_by_icm
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class AlignedLabels:
     def scores(self, rows: Rows) -> dict[str, float]:
         scores: dict[str, float] = {}
         hard = self.labelled(rows)
-        if len(hard) and (self.predicted.hard.any() or self.task.name == FINEGRAINED):
+        if len(hard) and (self.predicted.hard.any() or self.task.name in DECLARED):
             scores |= self._hard(hard, rows)
         soft = rows[self.gold.soft[rows].any(axis=1)]
         if is_ranked_by_icm(self.task) and len(soft) and self.predicted.soft.any():

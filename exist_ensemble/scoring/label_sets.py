@@ -7,7 +7,7 @@ from exist_ensemble.answers.reading import scored_task
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels import label_names
 from exist_ensemble.data.spellings import with_task_labels
-from exist_ensemble.tasks import FINEGRAINED, LATER_TASKS, TASKS, TWEETS, Task, tasks_on
+from exist_ensemble.tasks import DECLARED, LATER_TASKS, TASKS, TWEETS, Task, tasks_on
 from exist_ensemble.taxonomies import (
     TAXONOMIES,
     Taxonomy,
@@ -21,14 +21,15 @@ from exist_ensemble.taxonomies import (
 def tasks_to_score(
     predicted: Mapping[str, Table], gold: Mapping[str, Table], declared: Mapping[str, Task]
 ) -> dict[str, Task]:
-    """All but the fine-grained one, whose labels are those of `taxonomy_in`."""
     has_edition = any(table.edition for table in gold.values())
     is_later = has_edition or all(map(_has_later_labels, predicted.values()))
     known = _later_tasks([*gold.values(), *predicted.values()]) if is_later else TASKS
     own = {
-        name: scored_task(table, name) or _task_of_labels(name, table, gold[name])
+        name: Task(name, labels_of(_taxonomy_in(name, table, gold[name])), multi_label=True)
+        if name in DECLARED
+        else scored_task(table, name) or _task_of_labels(name, table, gold[name])
         for name, table in predicted.items()
-        if name in gold and name not in (*known, *declared, FINEGRAINED)
+        if name in gold and name not in (*known, *declared)
     }
     return {**known, **declared, **own}
 
@@ -53,14 +54,14 @@ def _later_tasks(tables: Sequence[Table]) -> dict[str, Task]:
     return LATER_TASKS if is_tweets else tasks_on(medium)
 
 
-def taxonomy_in(predictions: Table, gold: Table) -> Taxonomy:
+def _taxonomy_in(column: str, predictions: Table, gold: Table) -> Taxonomy:
     """A bundled taxonomy if the files use one, so that its merges and spelling checks apply."""
 
     def known(names: list[str], taxonomy: Taxonomy) -> int:
         keys = {*map(label_key, taxonomy)}
         return sum(label_key(name) in keys for name in names)
 
-    said, right = label_names(predictions), label_names(gold)
+    said, right = label_names(predictions, column), label_names(gold, column)
     closest = max(TAXONOMIES.values(), key=partial(known, [*said, *right]))
     if known(said, closest) == len(said) and known(right, closest) > len(right) / 2:
         return closest

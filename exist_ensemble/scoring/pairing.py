@@ -18,7 +18,6 @@ from exist_ensemble.data.files.table import Source, path_of, read_table
 from exist_ensemble.data.labels import (
     has_scores,
     label_set,
-    read_label_sets,
     read_labels,
     read_scores,
 )
@@ -30,9 +29,8 @@ from exist_ensemble.progress import log
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels
 from exist_ensemble.scoring.bootstrap import Rows
-from exist_ensemble.scoring.label_sets import tasks_to_score, taxonomy_in
-from exist_ensemble.tasks import FINEGRAINED, TASKS, Task
-from exist_ensemble.taxonomies import labels_of
+from exist_ensemble.scoring.label_sets import tasks_to_score
+from exist_ensemble.tasks import DECLARED, TASKS, Task
 
 ANSWERS = ReadOptions(exports=False)
 """For reading what `predict` wrote."""
@@ -108,7 +106,7 @@ def pair_up(
     _warn_of_left_out(whole)
     truth = task_tables(gold, [*predicted], reading, ids)
     tasks = tasks_to_score(predicted, truth, declared)
-    if not (shared := [n for n in predicted if n in truth and n in (*tasks, FINEGRAINED)]):
+    if not (shared := [n for n in predicted if n in truth and n in tasks]):
         raise ExistError(
             f"{first.path} predicts {listed(predicted)}, but {next(iter(truth.values())).path} "
             f"labels {listed(truth)}.",
@@ -118,11 +116,8 @@ def pair_up(
     pairs = {}
     for name in shared:
         known, given = (with_task_labels(t[name], tasks.values()) for t in (truth, predicted))
-        if name == FINEGRAINED:
-            task, (right, said) = _finegrained(known, given)
-        else:
-            task = tasks[name]
-            right, said = labels_in(known, task), labels_in(given, task)
+        task = tasks[name]
+        right, said = labels_in(known, task), labels_in(given, task)
         # The organisers' gold files leave some posts out, and so does a choice of rows.
         is_chosen = bool(reading.where or reading.annotators)
         withheld = _withheld(whole[name], name)
@@ -155,7 +150,7 @@ def labels_in(table: Table, task: Task) -> Labels:
     labels = Labels.of_sets(
         task.labels, (label_set(task, each) for each in read_labels(table, task))
     )
-    if task in TASKS.values():  # which are scored on hard labels alone
+    if task in TASKS.values() or task.name in DECLARED:  # which are scored on hard labels alone
         return labels
     soft = [row or [0] * len(task.labels) for row in read_scores(table, task)]
     return Labels(labels.hard, np.array(soft, np.float64))
@@ -194,13 +189,6 @@ def _warn_of_left_out(predicted: Mapping[str, Table]) -> None:
                 "They are not scored."
             )
         said.add(counts)
-
-
-def _finegrained(gold: Table, predictions: Table) -> tuple[Task, list[Labels]]:
-    taxonomy = taxonomy_in(predictions, gold)
-    labels = labels_of(taxonomy)
-    sides = [Labels.of_sets(labels, read_label_sets(t, taxonomy)) for t in (gold, predictions)]
-    return Task(FINEGRAINED, labels, multi_label=True), sides
 
 
 def _matched(

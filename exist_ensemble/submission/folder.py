@@ -17,8 +17,8 @@ from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log
 from exist_ensemble.submission import exist2021, exist2023
 from exist_ensemble.tasks import (
+    DECLARED,
     EDITIONS,
-    FINEGRAINED,
     LATER_TASKS,
     MEDIA,
     TWEETS,
@@ -67,7 +67,7 @@ class Submission:
                 f"{years[-1]}."
             )
         for task in self.tasks:
-            is_beside = task.name == FINEGRAINED and not self.has_scores
+            is_beside = task.name in DECLARED and not self.has_scores
             if not is_beside and task != tasks_on(self.medium, self.year).get(task.name):
                 raise ExistError(
                     f"EXIST {self.year} has no {task.name} with the labels "
@@ -166,7 +166,7 @@ def year_of(table: Table, test_cases: Collection[str], tasks: Sequence[Task]) ->
 
 
 def _task_of(path: Path) -> str:
-    return named_task(path)[0] if path.name.startswith("task") else FINEGRAINED
+    return named_task(path)[0] if path.name.startswith("task") else path.name.partition("_")[0]
 
 
 def _ids_in(path: Path) -> set[str] | None:

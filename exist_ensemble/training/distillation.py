@@ -18,11 +18,11 @@ from exist_ensemble.models import kind_of
 from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe, load_recipe
-from exist_ensemble.recipe.declared import EnsembleTask
-from exist_ensemble.recipe.sections import TaskRecipe
+from exist_ensemble.recipe.declared import TaskRecipe
+from exist_ensemble.recipe.entry import Entry
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.members import build_members
-from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED
+from exist_ensemble.tasks import ENSEMBLE
 from exist_ensemble.training.pipeline import train_plans
 from exist_ensemble.training.plan import Plan, continuing, plan_rows
 
@@ -39,9 +39,9 @@ def distil(
 ) -> Path:
     """Any labels in `files` are ignored. Texts that are also in `without` are left out."""
     manifest = usable_manifest(teacher)
-    if FINEGRAINED in manifest.groups:
-        log.warning(f"The student will not have {FINEGRAINED}, which cannot be distilled.")
-        manifest = manifest.with_group(FINEGRAINED, None)
+    for name in manifest.groups.keys() - {ENSEMBLE}:
+        log.warning(f"The student will not have {name}, which cannot be distilled.")
+        manifest = manifest.with_group(name, None)
     if not manifest.trained:
         raise ExistError(f"{teacher} has no ensemble to distil. Train task1 into it first.")
     if out.resolve() == teacher.resolve():
@@ -67,7 +67,7 @@ def distil(
 def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) -> Recipe:
     """The recipe with the teacher's tasks and languages."""
     taught = teacher.groups[ENSEMBLE]
-    definition = EnsembleTask.model_fields.keys() - TaskRecipe.model_fields.keys()
+    definition = TaskRecipe.model_fields.keys() - Entry.model_fields.keys()
     inherited = {
         "edition": taught.recipe.edition,
         "medium": taught.recipe.medium,
@@ -81,10 +81,10 @@ def _student(source: str, overrides: Mapping[str, object], teacher: Manifest) ->
     }
     recipe = load_recipe(source, inherited | dict(overrides))
     more_rows = recipe.extra.files or recipe.extra.translations or recipe.extra.descriptions
-    if recipe.adaptation or more_rows or recipe.keyed or FINEGRAINED in recipe.tasks:
+    if recipe.adaptation or more_rows or recipe.keyed or recipe.apart:
         raise ExistError(
-            f"A student learns from its teacher alone. Take adaptation, extra, files and "
-            f"{FINEGRAINED} out of the recipe {source}."
+            "A student learns from its teacher alone. Take adaptation, extra, files and "
+            f"any task that is trained apart out of the recipe {source}."
         )
     return recipe
 

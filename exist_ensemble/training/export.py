@@ -18,7 +18,6 @@ from exist_ensemble.run.card import write_card
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.manifest import Manifest
 from exist_ensemble.run.member_files import MemberEntry, opening
-from exist_ensemble.tasks import group_of
 
 _MOST_CHANGED = 0.05  # of a task's labels
 _NEAR_TIE = 0.02  # a change of scores within which either label is as good
@@ -29,7 +28,7 @@ def export(run: Path, out: Path, file: Path | None) -> dict[str, dict[str, float
     source = usable_manifest(run)
     trained, reading = source.in_state("trained"), source.usual_reading()
     members = source.members_of(trained)
-    kinds = {m: kind_of(m.spec, source.groups[group_of(m.serves[0])].recipe) for m in members}
+    kinds = {m: kind_of(m.spec, source.groups[m.spec.group].recipe) for m in members}
     if any(group.exported for group in source.groups.values()):
         raise ExistError(f"{run} is already an export. Name the run that it came from.")
     for reason in filter(None, (kind.unexportable for kind in kinds.values())):

@@ -3,46 +3,51 @@
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import product, takewhile
-from statistics import mean
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from exist_ensemble.data.labels import label_set, numbered
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.calibration import estimate, fit_rules
 from exist_ensemble.ensemble.held_out import HeldOut, voter_means
 from exist_ensemble.ensemble.member import Member
-from exist_ensemble.ensemble.thresholds import best_thresholds
 from exist_ensemble.ensemble.vote import Indices, Probabilities
 from exist_ensemble.progress import log
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.held_out_labels import HeldOutLabels, save_labels
 from exist_ensemble.run.member_files import PROBABILITIES_FILE, HeldOutScores
 from exist_ensemble.scoring.aligned import Labels
-from exist_ensemble.scoring.metrics import LABEL_SET_METRICS
 from exist_ensemble.training.plan import Plan
 
-_LOGGED = {"accuracy": "accuracy", "macro_f1": "macro-F1", "calibration_error": "calibration error"}
+_LOGGED = {
+    "accuracy": "accuracy",
+    "instance_f1": "instance F1",
+    "macro_f1": "macro-F1",
+    "calibration_error": "calibration error",
+}
 
 
 def finalise(plan: Plan, folder: RunFolder) -> None:
-    left_out = _left_out(plan, folder)
+    saved = (manifest := folder.manifest()).groups[plan.name]
+    # A command that trains nothing, and asks for no other vote, leaves a run's answers as they are.
+    is_trained = {*plan.tasks} <= {*manifest.in_state("trained")}
+    is_settled = is_trained and saved.recipe.vote == plan.group.recipe.vote
+    left_out = saved.left_out if is_settled else _left_out(plan, folder)
     plan = replace(plan, group=plan.group.model_copy(update={"left_out": left_out}))
-    fitted = _thresholds(plan, folder) if plan.corpus else _vote(plan, folder)
+    fitted = _vote(plan, folder)
     for task in plan.tasks:
         save_labels(
             folder.path, task, held_out_labels(plan, task, _held_out_rows(plan, folder, task))
         )
     # The recipe's vote may be a new one, which takes effect together with its rules.
     update = {"recipe": plan.group.recipe, "left_out": left_out, **fitted}
-    folder.finish(
-        plan.name, folder.manifest().groups[plan.name].model_copy(update=update), plan.tasks
-    )
+    folder.finish(plan.name, saved.model_copy(update=update), plan.tasks)
 
 
 def read_held_out(plan: Plan, folder: RunFolder, names: list[str]) -> HeldOut:
     """With folds, a voter's answer for a row comes from the one member that held it out."""
-    outputs = saved_outputs(folder, plan.group.members_of(names))
+    outputs = saved_outputs(folder, plan.group.members_of(names), plan.splits[0].held_out)
     tasks, rows = [*map(plan.group.task, names)], plan.rows
     gold = {task.name: numbered(task, [row.labels[task.name] for row in rows]) for task in tasks}
     languages = np.array([row.language for row in rows])
@@ -51,11 +56,16 @@ def read_held_out(plan: Plan, folder: RunFolder, names: list[str]) -> HeldOut:
 
 
 def saved_outputs(
-    folder: RunFolder, members: list[Member]
+    folder: RunFolder, members: list[Member], rows: ArrayLike
 ) -> list[tuple[Member, Indices, Probabilities]]:
-    """Each member, the rows that it held out, and its probabilities for them."""
-    saved = _saved(folder, members)
-    return [(m, own.rows, own.probabilities.astype(np.float64)) for m, own in saved.items()]
+    """Each member, the rows that it held out, and its probabilities for them.
+
+    `rows` are those of a member that is too old to have recorded its own.
+    """
+    return [
+        (member, own.rows if len(own.rows) else np.array(rows), own.probabilities.astype(float))
+        for member, own in _saved(folder, members).items()
+    ]
 
 
 def held_out_labels(plan: Plan, name: str, among: Collection[int] = ()) -> HeldOutLabels:
@@ -63,14 +73,11 @@ def held_out_labels(plan: Plan, name: str, among: Collection[int] = ()) -> HeldO
     task, splits = plan.group.task(name), [s for s in plan.splits if name in s.member.serves]
     numbers = sorted({row for s in splits for row in s.held_out if not among or row in among})
     rows = [plan.rows[number] for number in numbers]
-    if plan.corpus:
-        hard = np.array([plan.corpus.validation[number] for number in numbers])
-    else:
-        hard = Labels.of_sets(task.labels, (label_set(task, row.labels[name]) for row in rows)).hard
+    hard = Labels.of_sets(task.labels, (label_set(task, row.labels[name]) for row in rows)).hard
     soft = np.array([row.soft.get(name, [0] * len(task.labels)) for row in rows], np.float64)
     languages = np.array([plan.group.languages.index(row.language) for row in rows])
     # Members with their own splits are scored in another way, even on the same rows.
-    own = ["own"] * (plan.group.recipe.holdout == "own")
+    own = ["own"] * (plan.group.recipe.holdout == "own" or name in plan.group.recipe.apart)
     digest = bytes.fromhex(content_hash([row.wording for row in rows], hard.tolist(), *own))
     return HeldOutLabels(np.array(numbers), languages, Labels(hard, soft), digest)
 
@@ -96,7 +103,7 @@ def _left_out(plan: Plan, folder: RunFolder) -> tuple[str, ...]:
 
 def _held_out_rows(plan: Plan, folder: RunFolder, task: str) -> set[int]:
     """Those that its voters saved probabilities for, where each has a split of its own."""
-    if plan.corpus or plan.group.recipe.holdout != "own":
+    if plan.group.recipe.holdout != "own":
         return set()
     paths = ((m, folder.path / m.path / PROBABILITIES_FILE) for m in plan.group.members_of([task]))
     saved = _saved(folder, [member for member, path in paths if path.exists()])
@@ -106,26 +113,14 @@ def _held_out_rows(plan: Plan, folder: RunFolder, task: str) -> set[int]:
 def _vote(plan: Plan, folder: RunFolder) -> dict[str, object]:
     recipe = plan.group.recipe
     tasks = list(takewhile(lambda t: not folder.lacking(plan.group.members_of([t])), recipe.tasks))
-    if recipe.holdout == "own" or not tasks:
+    files = (folder.path / m.path / PROBABILITIES_FILE for m in plan.group.members_of(tasks))
+    if recipe.holdout == "own" or not tasks or not all(file.exists() for file in files):
         return {"rules": {}, "validation": {}}
     validation = estimate(held_out := read_held_out(plan, folder, tasks), recipe.vote)
     for task, scores in validation.items():
         shown = (f"{words} {scores[key]:.3f}" for key, words in _LOGGED.items() if key in scores)
         log.info(f"{task}: the vote on {scores['rows']:,} held-out rows: {', '.join(shown)}.")
     return {"rules": fit_rules(held_out, recipe.vote), "validation": validation}
-
-
-def _thresholds(plan: Plan, folder: RunFolder) -> dict[str, object]:
-    """Log the fine-grained task's mean scores, and choose its thresholds if the recipe says to."""
-    manifest, members = folder.manifest(), plan.group.members_of(plan.tasks)
-    kept = [entry.validation for entry in map(manifest.entry, members) if entry]
-    scores = (f"{name} {mean(getattr(k, name) for k in kept):.3f}" for name in LABEL_SET_METRICS)
-    log.info(f"{plan.name}: mean of the seeds on validation, at 0.5: {', '.join(scores)}.")
-    if not plan.group.recipe.finegrained.tune_thresholds:
-        return {}
-    probabilities = np.mean([own.probabilities for own in _saved(folder, members).values()], axis=0)
-    best = best_thresholds(probabilities, np.array([*plan.splits[0].validation.values()]))
-    return {"thresholds": dict(zip(plan.group.labels[plan.name], best.tolist(), strict=True))}
 
 
 def _saved(folder: RunFolder, members: list[Member]) -> dict[Member, HeldOutScores]:

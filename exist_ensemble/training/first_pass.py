@@ -85,7 +85,7 @@ def _gate(run: Path, manifest: Manifest) -> Task:
     ):
         raise ExistError(
             "A first pass needs a first task with two labels, with every other task under its "
-            f"second label, and no finegrained task. {run} is not such a run."
+            f"second label, and none trained apart. {run} is not such a run."
         )
     return first
 

@@ -75,9 +75,8 @@ def _check(folder: RunFolder, plan: Plan, overwrite: bool) -> tuple[Plan, dict[M
             if is_out_of_memory(error):
                 raise too_little_memory(spec) from error
             raise
-        if spec.is_keyed:
-            own = [split for split in plan.splits if split.member.spec == spec]
-            kinds[spec].check_keys(plan.texts_for(spec)[0], own)
+        own = [split for split in plan.splits if split.member.spec == spec]
+        kinds[spec].check_posts(plan.posts_for(spec), own)
     return replace(plan, group=plan.group.model_copy(update={"revisions": revisions})), kinds
 
 
@@ -90,10 +89,11 @@ def _jobs(
 ) -> list[Job]:
     """`folder` is where the members go: the `run` itself, or its replacement."""
     jobs, data = [], dict[MemberSpec, TrainingData]()
+    work = series.shared if series else folder.work / plan.name
     for split in _lacking(plan, folder):
         if (spec := split.member.spec) not in data:
-            work = series.work_for(plan, spec) if series else folder.work / plan.name
-            data[spec] = TrainingData(*plan.texts_for(spec), plan.corpus, work, ProcessGroup())
+            posts = plan.posts_for(spec), plan.unlabelled_for(spec)
+            data[spec] = TrainingData(*posts, plan.corpus.auxiliary, work, ProcessGroup())
         tracked = replace(split, tracking=tracking(split.member, folder, run, series))
         jobs.append(Job(kinds[spec], data[spec], tracked, folder))
     this_process().gather(None)  # so that no process clears a curve that another has begun

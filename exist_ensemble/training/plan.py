@@ -1,27 +1,25 @@
 """From the training files to each member's rows, with every check that needs no model."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from exist_ensemble.data.descriptions import with_description, with_descriptions
 from exist_ensemble.data.labelled import Labelled, Row, read_labelled
 from exist_ensemble.data.normalise import normalise
-from exist_ensemble.data.posts import content_hash
+from exist_ensemble.data.posts import Post, content_hash
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.translations import with_translations
 from exist_ensemble.data.unlabelled import read_corpus, shortest
-from exist_ensemble.data.vectors import files_sha256
 from exist_ensemble.ensemble.member import MemberSpec
-from exist_ensemble.errors import ExistError
-from exist_ensemble.models.finegrained.corpus import Corpus, read_finegrained
-from exist_ensemble.models.fitted import MemberSplit
+from exist_ensemble.models.fitted import Corpus, MemberSplit
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Normalisation, Recipe
+from exist_ensemble.registry import kind_class
 from exist_ensemble.run.folder import RunFolder
 from exist_ensemble.run.members import build_members
 from exist_ensemble.run.task_group import TaskGroup
-from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED
+from exist_ensemble.tasks import ENSEMBLE
 from exist_ensemble.training.splits import split_rows
 
 
@@ -33,25 +31,31 @@ class Plan:
     group: TaskGroup
     tasks: list[str]
     splits: Sequence[MemberSplit]
-    unlabelled: Mapping[str, Sequence[str]]
+    corpus: Corpus
     rows: Sequence[Row]
-    """What the splits' row numbers index."""
-    corpus: Corpus | None = None
-    data: Labelled | None = None
-    """The ensemble's rows as they were read, which cross-validation splits anew."""
+    """What the splits' row numbers index: the corpus's, and then any noisy copies."""
 
-    def texts_for(self, spec: MemberSpec) -> tuple[dict[int, str], list[str]]:
-        """Its labelled texts by row, and its unlabelled ones, as its members read them."""
+    def posts_for(self, spec: MemberSpec) -> dict[int, Post]:
+        """By row, as its members read them. An extra file's ids may be other posts'."""
         own = {n: row for n, row in enumerate(self.rows) if row.language in spec.languages}
         if spec.is_keyed:
-            return {number: row.key for number, row in own.items()}, []
-        others = [text for code in spec.languages for text in self.unlabelled.get(code, ())]
-        recipe = self.group.recipe
-        if spec.normalisation == recipe.normalisation and not recipe.extra.descriptions:
-            return {number: row.text for number, row in own.items()}, others
-        whole = {n: with_description(row.written, row.description) for n, row in own.items()}
-        texts = {number: normalise(text, spec.normalisation) for number, text in whole.items()}
-        return texts, [normalise(text, spec.normalisation) for text in others]
+            return {number: row.original for number, row in own.items() if row.original}
+        is_as_read, rules = (
+            spec.normalisation == self.group.recipe.normalisation,
+            spec.normalisation,
+        )
+
+        def text(row: Row) -> str:
+            if is_as_read and not row.description:
+                return row.text
+            return normalise(with_description(row.written, row.description), rules)
+
+        return {number: Post(row.id, text(row), row.language, "") for number, row in own.items()}
+
+    def unlabelled_for(self, spec: MemberSpec) -> list[str]:
+        texts = [text for code in spec.languages for text in self.corpus.unlabelled.get(code, ())]
+        is_as_read = spec.normalisation == self.group.recipe.normalisation
+        return texts if is_as_read else [normalise(text, spec.normalisation) for text in texts]
 
 
 def continuing(
@@ -69,12 +73,15 @@ def continuing(
     if is_reordered and name == ENSEMBLE and not recipe.language_order:
         kept["language_order"] = tuple(order)
     plan = plan_of(recipe.model_copy(update=kept))
-    is_replaced = overwrite and saved.members_kept_by(plan.group) is None
+    is_replaced = overwrite and not saved.members_kept_by(plan.group)
     is_as_written = plan.group.recipe.model_dump() == recipe.model_dump()
     return plan_of(recipe) if is_replaced and not is_as_written else plan
 
 
-def plan_ensemble(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
+def plan_group(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
+    """`recipe` has one group's tasks."""
+    for name in recipe.apart:
+        return _plan(name, kind_class(recipe.tasks[name].kind).read(sources, recipe), recipe, tasks)
     if recipe.adaptation:
         sources.require("unlabelled", "adaptation")
     data = read_labelled(sources.labelled, recipe, _tasks_to_read(recipe, tasks), sources.golds)
@@ -88,46 +95,23 @@ def plan_rows(data: Labelled, recipe: Recipe, tasks: list[str], posts: Path | No
     for language in (each for each in recipe.languages if each not in present):
         log.warning(f"{data.path} has no {language!r} rows, so this run leaves that language out.")
     languages = tuple(language for language in recipe.languages if language in present)
-    unlabelled, digest = {}, data.sha256
-    if recipe.adaptation and posts:
-        unlabelled = _unlabelled(posts, recipe, languages, rows)
-        digest = content_hash(digest, unlabelled)
-    recipe = _with_hashed_files(recipe, data)
+    unlabelled = _unlabelled(posts, recipe, languages, rows) if recipe.adaptation and posts else {}
+    data = replace(data, sha256=content_hash(data.sha256, unlabelled)) if unlabelled else data
     labels = {name: task.labels for name, task in recipe.definitions.items()}
-    group = TaskGroup(recipe=recipe, languages=languages, labels=labels, data_sha256=digest)
-    splits = split_rows(group.members_of(tasks), data, recipe)
-    return Plan(ENSEMBLE, group, tasks, splits, unlabelled, rows, data=data)
+    return _plan(ENSEMBLE, Corpus(data, labels, languages, unlabelled), recipe, tasks)
 
 
-def plan_finegrained(sources: Sources, recipe: Recipe, tasks: list[str]) -> Plan:
-    corpus = read_finegrained(sources, recipe)
-    digest = content_hash(
-        *(corpus.labels, corpus.texts, corpus.training, corpus.validation, corpus.unlabelled),
-        [astuple(post) for post in corpus.detection],
-        corpus.glove and corpus.glove.sha256(),
+def _plan(name: str, corpus: Corpus, recipe: Recipe, tasks: list[str]) -> Plan:
+    data, members = corpus.data, recipe.members.items()
+    resolved = {key: m.model_copy(update={"options": m.options.resolved()}) for key, m in members}
+    group = TaskGroup(
+        recipe=recipe.model_copy(update={"members": resolved}),
+        languages=corpus.languages,
+        labels=corpus.labels,
+        data_sha256=data.sha256,
     )
-    labels, language = {FINEGRAINED: corpus.labels}, corpus.languages[0]
-    group = TaskGroup(recipe=recipe, languages=corpus.languages, labels=labels, data_sha256=digest)
-    sides = corpus.training, corpus.validation
-    splits = [MemberSplit(m, *sides, list(corpus.validation)) for m in group.members_of(tasks)]
-    unlabelled = {language: corpus.unlabelled} if corpus.unlabelled else {}
-    rows = [Row(text, text, language, {}) for text in corpus.texts]
-    return Plan(FINEGRAINED, group, tasks, splits, unlabelled, rows, corpus)
-
-
-def _with_hashed_files(recipe: Recipe, data: Labelled) -> Recipe:
-    if not recipe.keyed:
-        return recipe
-    if not all(row.key for row in data.own):
-        raise ExistError(
-            f"members.{recipe.keyed[0]} finds a post's numbers by its id, so {data.path} and any "
-            "validation file need an id column. Add it, or name it with --column id=NAME."
-        )
-    members = dict(recipe.members)
-    for name in recipe.keyed:
-        digest = files_sha256(members[name].files)
-        members[name] = members[name].model_copy(update={"files_sha256": digest})
-    return recipe.model_copy(update={"members": members})
+    splits = split_rows(group.members_of(tasks), data, recipe)
+    return Plan(name, group, tasks, splits, corpus, [*data.own, *data.extra])
 
 
 def _tasks_to_read(recipe: Recipe, asked: list[str]) -> list[str]:

@@ -7,30 +7,17 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from exist_ensemble.data.posts import content_hash
-from exist_ensemble.ensemble.member import Member, MemberSpec
+from exist_ensemble.ensemble.member import Member
 from exist_ensemble.models.fitted import Epoch, Tracking
 from exist_ensemble.run.folder import RunFolder
-from exist_ensemble.training.plan import Plan
-
-# They reach `Kind.prepare` through the spec and the texts, or not at all. Any other key may.
-_AFTER_PREPARATION = {"backbones", "members", "tasks", "vote", "soft_labels", "save_dtype"}
 
 
 @dataclass(frozen=True)
 class Series:
     shared: Path
-    """The folder for tokens, frozen layers and adapted backbones."""
+    """The folder for the work that their members share."""
     logs: Path
     on_epoch: Callable[[Member, Epoch], None] | None = None
-
-    def work_for(self, plan: Plan, spec: MemberSpec) -> Path:
-        """The same folder for every training that would prepare the same things."""
-        recipe = plan.group.recipe
-        settings = recipe.model_dump(mode="json", exclude=_AFTER_PREPARATION)
-        revision = plan.group.revisions.get(spec.backbone)
-        inputs = repr(spec), revision, recipe.allows_bf16, settings, plan.texts_for(spec)
-        return self.shared / content_hash(*inputs)[:16]
 
 
 def logs_folder(name: str, default: Path) -> Path:

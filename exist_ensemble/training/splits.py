@@ -1,4 +1,4 @@
-"""Which rows each member of the ensemble trains on, and which it holds out."""
+"""Which rows each member trains on, and which it holds out."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -32,7 +32,8 @@ def _split(
     rows = {number: row for number, row in every if row.language in member.spec.languages}
     targets = _targets(member, rows, recipe.soft_labels)
     own = {number: target for number, target in targets.items() if number < len(data.own)}
-    _check_classes(member, own.values(), data)
+    if not recipe.apart:  # whose kind has checked its rows, and may allow a label that has none
+        _check_classes(member, own.values(), data)
     if holdout is None:
         strata = {n: target if isinstance(target, int) else 0 for n, target in own.items()}
         sides = stratified_split(strata, recipe.validation_share, member.seed)

@@ -11,11 +11,9 @@ from exist_ensemble.data.sources import Sources
 from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.progress import log, showing_log
 from exist_ensemble.recipe import Recipe, load_recipe
-from exist_ensemble.tasks import ENSEMBLE, FINEGRAINED, GROUPS
+from exist_ensemble.tasks import DECLARED, ENSEMBLE
 from exist_ensemble.training.pipeline import train_plans
-from exist_ensemble.training.plan import Plan, continuing, plan_ensemble, plan_finegrained
-
-_PLANNERS = {ENSEMBLE: plan_ensemble, FINEGRAINED: plan_finegrained}
+from exist_ensemble.training.plan import Plan, continuing, plan_group
 
 
 @showing_log()
@@ -78,9 +76,9 @@ def plan_training(
         if name not in whole.tasks:
             raise ExistError(f"The recipe has no task {name!r}. {expected(name, whole.tasks)}")
     plans = []
-    for group in GROUPS:
+    for group in (ENSEMBLE, *whole.apart):
         if chosen := [name for name in whole.group(group).tasks if name in (asked or whole.tasks)]:
-            plan_of = partial(_PLANNERS[group], _sources(file, group, given, golds), tasks=chosen)
+            plan_of = partial(plan_group, _sources(file, group, given, golds), tasks=chosen)
             own = whole.group(group)
             if group == ENSEMBLE and "validation" in given:
                 own = _validated_on(given["validation"], own)
@@ -113,8 +111,8 @@ def _validated_on(file: Path, recipe: Recipe) -> Recipe:
 
 
 def _default_recipe(asked: Sequence[str], on_sample: bool) -> str:
-    if {*asked} == {FINEGRAINED}:
-        return FINEGRAINED
+    if len({*asked}) == 1 and asked[0] in DECLARED:  # each has a recipe of its name
+        return asked[0]
     if on_sample:
         return "demo"
     import torch
@@ -127,14 +125,16 @@ def _sources(
 ) -> Sources:
     if file is not None:
         return Sources(path_of(file) or file, **given, golds=golds)
-    bundled = {name: SAMPLES[FINEGRAINED] / f"{name}.tsv" for name in ("unlabelled", "negatives")}
-    return Sources(SAMPLES[group] / "train.tsv", **{**bundled, **given}, golds=golds)
+    others = (each / f"{n}.tsv" for each in SAMPLES.values() for n in ("unlabelled", "negatives"))
+    bundled = {path.stem: path for path in others if path.exists()}
+    labelled = SAMPLES.get(group, SAMPLES[ENSEMBLE]) / "train.tsv"
+    return Sources(labelled, **{**bundled, **given}, golds=golds)
 
 
 def _warn_of_unused(given: Mapping[str, Path], plans: Sequence[Plan]) -> None:
     used = {
-        "unlabelled": any(plan.unlabelled for plan in plans),
-        "negatives": any(plan.corpus and plan.corpus.detection for plan in plans),
+        "unlabelled": any(plan.corpus.unlabelled for plan in plans),
+        "negatives": any(plan.corpus.has_negatives for plan in plans),
     }
     for name, path in given.items():
         if not used.get(name, True):

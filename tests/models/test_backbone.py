@@ -3,14 +3,16 @@ import shutil
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForSequenceClassification
 
-from exist_ensemble import ExistError
+from exist_ensemble import ExistError, train
 from exist_ensemble.models.transformer.backbone import fresh_classifier, open_backbone
 from exist_ensemble.models.transformer.storage import load_model
 from exist_ensemble.models.transformer.tokens import tokenise, tokeniser_of
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.run.members import build_members
 from exist_ensemble.tasks import TASKS
+from tests.conftest import ONE_MEMBER
 from tests.tiny import POSITIONS, save_backbone
 
 
@@ -43,6 +45,19 @@ def test_a_long_text_is_cut_to_the_models_own_limit(tmp_path, family, limit):
     tokens, truncated = tokenise(tokeniser_of(backbone.tokenizer), texts)
     assert ([len(ids) for ids in tokens], truncated) == ([limit, limit, limit, 2], 2)
     assert load_model(str(tmp_path))[0](tokens[0][None]).logits.isfinite().all()
+
+
+def test_a_member_reads_its_backbones_weights_once(english_file, recipe, tmp_path, monkeypatch):
+    def counting(*arguments, **options):
+        places.append(options.get("device_map", "cpu"))
+        return load(*arguments, **options)
+
+    places, load = [], AutoModelForSequenceClassification.from_pretrained
+    monkeypatch.setattr(AutoModelForSequenceClassification, "from_pretrained", counting)
+    train(
+        english_file, recipe=recipe, run=tmp_path, overrides=ONE_MEMBER | {"training.max_steps": 1}
+    )
+    assert places == ["meta", "cpu"]
 
 
 def test_max_length_only_lowers_the_limit(backbone):

@@ -82,7 +82,7 @@ def test_what_it_cannot_do_is_refused_at_once(trained, tmp_path):
         trained(["test.npz"])
     with pytest.raises(ExistError, match="need an id column"):
         trained(more={"columns.id": ""})
-    with pytest.raises(ExistError, match="files goes with"):
+    with pytest.raises(ExistError, match="unknown key 'files'"):
         trained(more={"members.clip.backbone": "tf-idf"})
     assert not (tmp_path / "run").exists()
     with pytest.raises(ExistError, match="reads numbers by id"):

@@ -5,14 +5,21 @@ import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
-from exist_ensemble import evaluate, load, train
-from exist_ensemble.cache import cache_path
-from exist_ensemble.models import probe
+from exist_ensemble import ExistError, evaluate, load, train
+from exist_ensemble.models.transformer import probe
+from exist_ensemble.models.transformer.quantisation import save_int8
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training.export import export
+from tests.conftest import contents
 from tests.tiny import annotated_media, save_backbone, write_json
 
 MEMBER = "task1+task2+task3/mpnet/seed-1"
+SETTINGS = {
+    "members.words": None,
+    "members.mpnet.layers": 1,
+    "training.bf16": False,
+    "max_length": 8,
+}
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +28,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("probe")
     write_json(folder / "train.json", annotated_media(100))
     write_json(folder / "test.json", annotated_media(30, seed=1))
-    overrides = {"members.words": None, "members.mpnet.layers": 1, "training.bf16": False}
-    overrides |= {"members.mpnet.backbone": save_backbone(folder / "backbone"), "max_length": 8}
+    overrides = SETTINGS | {"members.mpnet.backbone": save_backbone(folder / "backbone")}
     train(folder / "train.json", recipe="videos", run=folder / "run", overrides=overrides)
     shutil.rmtree(folder / "backbone")
     return folder
@@ -43,23 +49,23 @@ def test_its_vector_is_the_mean_state_over_every_window(folder):
     np.testing.assert_allclose(found[0], states.mean(0).detach(), atol=1e-5)
 
 
-def test_only_training_adds_to_the_cache_and_a_damaged_one_is_passed_over(folder, monkeypatch):
-    counts, computed = [], probe._Encoder._computed
-    monkeypatch.setattr(
-        probe._Encoder, "_computed", lambda own, texts: (counts.append(1), computed(own, texts))[1]
-    )
-    model = load(folder / "run")
-    cached = model.predict(folder / "train.json")
-    assert not counts
-    model.predict("a new text")
-    model.predict("a new text")
-    assert len(counts) == 2
-    for file in cache_path("vectors").parent.iterdir():
-        file.write_text("damaged")
-    for one, other in zip(cached, model.predict(folder / "train.json"), strict=True):
-        assert other.scores["task1"] == pytest.approx(one.scores["task1"], abs=1e-3)
+def test_another_run_on_the_same_texts_does_not_encode_them(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(probe._Encoder, "vectors", None)
+    overrides = SETTINGS | {"members.mpnet.backbone": save_backbone(tmp_path / "backbone")}
+    run = train(folder / "train.json", recipe="videos", run=tmp_path / "run", overrides=overrides)
+    assert contents(run) == contents(folder / "run")
 
 
-def test_it_is_exported(folder):
+def test_it_is_exported_unless_too_many_labels_change(folder, monkeypatch):
+    def contrary(network, *more):
+        network.weight.data *= -1
+        network.bias.data *= -1
+        save_int8(network, *more)
+
+    with monkeypatch.context() as patch:
+        patch.setattr("exist_ensemble.models.transformer.quantisation.save_int8", contrary)
+        with pytest.raises(ExistError, match=r"int8 changes \d+% of task1's labels on these 60"):
+            export(folder / "run", folder / "exported", folder / "test.json")
+    assert not (folder / "exported").exists()
     agreement = export(folder / "run", folder / "exported", folder / "test.json")
     assert agreement["task1"]["mean_score_gap"] < 0.05

@@ -17,7 +17,7 @@ from datasets import Dataset
 
 import exist_ensemble
 from exist_ensemble import ExistError, Prediction, evaluate, load, train
-from tests.conftest import json_lines, run_process
+from tests.conftest import contents, json_lines, run_process
 
 HERE = Path(__file__).parent
 MIXED, OWN, LATER = (HERE / "format-4" / name for name in ("mixed", "own-tasks", "later-edition"))
@@ -139,6 +139,11 @@ def test_train_with_the_finegrained_files(cli):
     train("data/accounts.tsv", run=run, recipe=recipe, tasks="finegrained", **FINEGRAINED_FILES)
     flags = [f"--{name}={path}" for name, path in FINEGRAINED_FILES.items()]
     cli("train data/accounts.tsv --run run --task finegrained --recipe", recipe, *flags)
+    assert contents(Path(run), "finegrained/*/*/*.*") == contents(released / "run", "*/*/*/*.*")
+    with pytest.raises(ExistError, match="the training data"):
+        train(
+            "data/accounts.tsv", run=run, recipe=recipe, **FINEGRAINED_FILES | {"validation": None}
+        )
 
 
 @pytest.mark.parametrize("table", [list, pd.DataFrame, Dataset.from_list])
@@ -347,9 +352,6 @@ TRAINING_FLAGS = (
             "report --run r, --gold g.json, --gold golds, --out o/report.html",
         ),
         ("demo", "--task task1, --task task2, --recipe demo, predict --run, evaluate submissions"),
-        ("test PYTHON=other", "other -m venv .venv, ruff check, mypy, pytest"),
-        ("lock PYTHON=other", "other -m venv, >requirements.lock"),
-        ("help", "make demo"),
     ],
 )
 def test_make(line, parts):

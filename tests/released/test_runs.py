@@ -2,12 +2,16 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import yaml
 
 from exist_ensemble import load, train
+from exist_ensemble.inference import members
+from exist_ensemble.inference.inputs import inputs_for
 from exist_ensemble.recipe import load_recipe
 
 HERE = Path(__file__).parent
@@ -35,19 +39,38 @@ def read(path):
     return json.loads(path.read_bytes())
 
 
+def as_then(model, rows):
+    """Those commits cut a text to the members' limit, where it is now read in parts."""
+    texts = rows if "id" in rows[0] else [row["text"] for row in rows]
+    predict = partial(model.predict, texts, languages=[row["language"] for row in rows])
+    with patch.object(members, "inputs_for", lambda *a, **_: inputs_for(*a[:2], False, True)):
+        cut = predict()
+    is_cut = [any("truncated" in note for note in each.notes) for each in cut]
+    return [
+        then if is_cut[n] else now for n, (then, now) in enumerate(zip(cut, predict(), strict=True))
+    ]
+
+
 def assert_answers(run, name, labels=True):
     expected = read(HERE / name / "expected.json")
     tolerance = 0.02 if name in EXPORTS else 1e-4
-    predictions = load(run, first_pass=name.endswith("first-pass")).predict(
-        expected if "id" in expected[0] else [row["text"] for row in expected],
-        languages=[row["language"] for row in expected],
-    )
+    model = load(run, first_pass=name.endswith("first-pass"))
+    predictions = as_then(model, expected)
     for prediction, row in zip(predictions, expected, strict=True):
         assert prediction.language == row["language"]
         assert not labels or prediction.labels == row["labels"], row["text"]
         assert list(prediction.scores) == list(row["scores"])
-        for task, scores in row["scores"].items():
-            assert prediction.scores[task] == pytest.approx(scores, abs=tolerance), row["text"]
+        for task in model.manifest.trained:
+            ours, theirs = prediction.scores[task.name], row["scores"][task.name]
+            assert list(ours) == list(theirs)
+            if task.first_class and row["labels"][task.parent.task] != task.parent.label:
+                ours, theirs = (ruled_out(task, each) for each in (ours, theirs))
+            assert ours == pytest.approx(theirs, abs=tolerance), row["text"]
+
+
+def ruled_out(task, scores):
+    """There, those commits shared the classes' scores out evenly, without asking the members."""
+    return scores[task.parent.otherwise], 0 if task.multi_label else sum(scores.values())
 
 
 def member_files(run):

@@ -16,7 +16,7 @@ from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training import schedule
 from exist_ensemble.training.hardware import Device, Hardware, find_hardware
 from exist_ensemble.training.job import Job
-from exist_ensemble.training.plan import plan_ensemble
+from exist_ensemble.training.plan import plan_group
 from exist_ensemble.training.pool import Pool
 from tests.accelerator import fake_cards
 from tests.conftest import COMMAND, contents
@@ -28,7 +28,7 @@ CARD = Device(16e9, "0")
 @pytest.fixture
 def pooled(english_file, recipe, tmp_path):
     """Run a scripted job for each name, and give each one's tries."""
-    split = plan_ensemble(Sources(english_file), load_recipe(recipe), ["task1"]).splits[0]
+    split = plan_group(Sources(english_file), load_recipe(recipe), ["task1"]).splits[0]
 
     def call(devices, workers, **scripts):
         jobs = []
@@ -142,7 +142,7 @@ def test_the_visible_cards_keep_their_names_and_stay_unopened(recipe, monkeypatc
 def test_each_member_of_the_gpu_recipe_fits_a_16_gb_card(train_file, backbone):
     """XLM-R large is the largest, with 24 layers of 12.6 million weights, and 250,002 tokens."""
     settings = {f"members.{n}.backbone": backbone for n in ("mpnet", "roberta", "xlm-roberta")}
-    plan = plan_ensemble(Sources(train_file), load_recipe("gpu", settings), ["task1"])
+    plan = plan_group(Sources(train_file), load_recipe("gpu", settings), ["task1"])
     split = replace(plan.splits[-1], training=dict.fromkeys(range(14_000)))
     kind = kind_of(split.member.spec, plan.group.recipe)
     sizes = {"layers": 24, "width": 1024, "layer_weights": 12.6e6, "embedding_weights": 257e6}

@@ -5,12 +5,12 @@ import pytest
 from exist_ensemble import ExistError
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.recipe import load_recipe
-from exist_ensemble.training.plan import plan_ensemble
+from exist_ensemble.training.plan import plan_group
 from tests.tiny import HEADER, keyword_rows, write_rows
 
 
 def plan_of(file, recipe, overrides=None, tasks=("task1", "task2")):
-    return plan_ensemble(Sources(file), load_recipe(recipe, overrides), list(tasks))
+    return plan_group(Sources(file), load_recipe(recipe, overrides), list(tasks))
 
 
 def reposted(row):

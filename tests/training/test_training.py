@@ -14,7 +14,7 @@ from exist_ensemble.models import kind_of
 from exist_ensemble.models.transformer import frozen
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training.job import Job
-from exist_ensemble.training.plan import plan_ensemble
+from exist_ensemble.training.plan import plan_group
 from exist_ensemble.training.schedule import assign
 from tests import counting
 from tests.conftest import ONE_MEMBER, contents
@@ -22,7 +22,7 @@ from tests.tiny import HEADER, as_converted_from_tensorflow, keyword_rows, save_
 
 
 def plan_of(file, recipe):
-    return plan_ensemble(Sources(file), recipe, list(recipe.tasks))
+    return plan_group(Sources(file), recipe, list(recipe.tasks))
 
 
 def scores(run, gold, tmp_path):

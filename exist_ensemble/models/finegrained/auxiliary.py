@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from exist_ensemble.cache import cache_path, once
 from exist_ensemble.models.finegrained import TOPICS_FILE
 from exist_ensemble.models.finegrained.lda2vec import Topics, lda2vec
+from exist_ensemble.models.finegrained.options import TopicP
 from exist_ensemble.progress import log
-from exist_ensemble.recipe import TopicP
 
 _PROPORTIONS_FILE = "proportions.safetensors"
 

@@ -1,15 +1,16 @@
 """The posts that the multi-label task learns from, read and checked with no model loaded."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.labels import label_names, read_label_sets, spelled
+from exist_ensemble.data.labelled import Labelled, Row
+from exist_ensemble.data.labels import label_names, label_set, read_labels, spelled
 from exist_ensemble.data.language import check_language
 from exist_ensemble.data.normalise import normalise
-from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.data.posts import content_hash, posts_of, read_input
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.data.split import held_out_rows
@@ -17,24 +18,19 @@ from exist_ensemble.data.unlabelled import read_corpus, shortest
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.models.finegrained.detection import Detection, detection_posts
 from exist_ensemble.models.finegrained.glove import Glove, read_glove
+from exist_ensemble.models.finegrained.options import MultiTaskOptions
+from exist_ensemble.models.fitted import Corpus
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.tasks import FINEGRAINED, SEXIST, TASKS
-from exist_ensemble.taxonomies import FROM_DATA, TAXONOMIES, Taxonomy, labels_of, taxonomy_of
+from exist_ensemble.tasks import SEXIST, TASKS, Task
+from exist_ensemble.taxonomies import FROM_DATA, TAXONOMIES, labels_of, taxonomy_of
 
 MAX_LABELS = 1000
 MIN_TRAINING_POSTS = 2
 
 
 @dataclass(frozen=True)
-class Corpus:
-    labels: tuple[str, ...]
-    languages: tuple[str, ...]
-    """The backbone's, then any others that the rows are marked with. One model takes them all."""
-    texts: Sequence[str]
-    training: Mapping[int, tuple[bool, ...]]
-    validation: Mapping[int, tuple[bool, ...]]
-    unlabelled: Sequence[str]
+class Auxiliary:
     detection: Sequence[Detection]
     glove: Glove | None
 
@@ -43,36 +39,32 @@ class Corpus:
 class _Labelled:
     text: str
     language: str
-    labels: frozenset[str]
+    labels: Sequence[str]
 
 
-def read_finegrained(sources: Sources, recipe: Recipe) -> Corpus:
-    settings, language = recipe.finegrained, next(iter(recipe.backbones))
+def read_accounts(sources: Sources, recipe: Recipe) -> Corpus:
+    """One model takes the first backbone's language, and any that the rows are marked with."""
+    [(name, declared)], language = recipe.tasks.items(), next(iter(recipe.backbones))
+    settings = MultiTaskOptions.model_validate(declared.options)
     if recipe.adaptation or settings.uses_unlabelled:
         sources.require("unlabelled", "adaptation, topic_p, cl_pred and s_det")
     if settings.s_det:
         sources.require("negatives", "s_det")
-    table = read_input(
-        sources.labelled, [FINEGRAINED, SEXIST.task], ReadOptions.of_training(recipe)
-    )
-    taxonomy = _taxonomy(settings.labels, table)
-    posts = _labelled(table, taxonomy, recipe)
+    table = read_input(sources.labelled, [name, SEXIST.task], ReadOptions.of_training(recipe))
+    task = Task(name, labels := _labels(table, name, declared.labels), multi_label=True)
+    posts = _labelled(table, task, recipe)
     if sources.validation:
-        extra = _labelled(
-            read_input(sources.validation, [FINEGRAINED], ReadOptions.beside_training(recipe)),
-            taxonomy,
-            recipe,
-        )
-        posts = _without(posts, extra, sources) + extra
+        given = read_input(sources.validation, [name], ReadOptions.beside_training(recipe))
+        posts = _without(posts, extra := _labelled(given, task, recipe), sources) + extra
         held_out = set(range(len(posts) - len(extra), len(posts)))
     else:
         held_out = held_out_rows(
             [post.text for post in posts], recipe.validation_share, settings.split_seed
         )
-    labels, texts = labels_of(taxonomy), [post.text for post in posts]
+    texts = [post.text for post in posts]
     targets = [tuple(label in post.labels for label in labels) for post in posts]
     training = {row: target for row, target in enumerate(targets) if row not in held_out}
-    _check_training(table.path, [posts[row] for row in training], held_out, labels, recipe)
+    _check_training(table.path, [posts[row] for row in training], held_out, labels, settings)
 
     def other_posts(path: Path, taken: Sequence[str]) -> list[str]:
         return read_corpus(path, [language], recipe, taken)[language]
@@ -88,37 +80,43 @@ def read_finegrained(sources: Sources, recipe: Recipe) -> Corpus:
             }
             own = [texts[row] for row in training]
             detection = detection_posts(pools, own, settings.s_det.keywords, settings.split_seed)
-    glove = settings.hierarchy.glove_file if settings.hierarchy else None
+    file = settings.hierarchy and settings.hierarchy.glove_file
+    glove = read_glove(Path(file).expanduser()) if file else None
+    digest = content_hash(  # saved runs depend on it
+        *(labels, texts, training, {row: targets[row] for row in sorted(held_out)}, unlabelled),
+        [astuple(post) for post in detection],
+        glove and glove.sha256(),
+    )
+    rows = [Row(post.text, post.text, language, {name: ",".join(post.labels)}) for post in posts]
+    labelled = table.only(lambda record: bool(record.cells[name].strip()))
     return Corpus(
-        labels=labels,
-        languages=tuple(dict.fromkeys([language, *(p.language for p in posts if p.language)])),
-        texts=texts,
-        training=training,
-        validation={row: targets[row] for row in sorted(held_out)},
-        unlabelled=unlabelled,
-        detection=detection,
-        glove=read_glove(Path(glove).expanduser()) if glove else None,
+        Labelled(table.path, rows, (), digest, held_out, table=labelled),
+        {name: labels},
+        tuple(dict.fromkeys([language, *(post.language for post in posts if post.language)])),
+        {language: unlabelled} if unlabelled else {},
+        Auxiliary(detection, glove),
+        has_negatives=bool(detection),
     )
 
 
-def _taxonomy(named: str | tuple[str, ...], table: Table) -> Taxonomy:
-    if named != FROM_DATA:
-        return TAXONOMIES[named] if isinstance(named, str) else taxonomy_of(named)
-    taxonomy = taxonomy_of(sorted(label_names(table)))
-    if not 2 <= (count := len(labels_of(taxonomy))) <= MAX_LABELS:
+def _labels(table: Table, name: str, declared: Iterable[str]) -> tuple[str, ...]:
+    if declared != FROM_DATA:
+        return labels_of(TAXONOMIES[declared]) if isinstance(declared, str) else tuple(declared)
+    labels = labels_of(taxonomy_of(sorted(label_names(table, name))))
+    if not 2 <= len(labels) <= MAX_LABELS:
         raise ExistError(
-            f"{table.path}: expected 2 to {MAX_LABELS:,} different labels, found {count:,}: "
-            f"{listed(taxonomy, most=3)}. Check that commas separate them in the 'labels' column."
+            f"{table.path}: expected 2 to {MAX_LABELS:,} different labels, found {len(labels):,}: "
+            f"{listed(labels, most=3)}. Check that commas separate them in their column."
         )
-    return taxonomy
+    return labels
 
 
-def _labelled(table: Table, taxonomy: Taxonomy, recipe: Recipe) -> list[_Labelled]:
+def _labelled(table: Table, task: Task, recipe: Recipe) -> list[_Labelled]:
     """The rows with labels."""
-    advice = f" For another label set, use --set tasks.{FINEGRAINED}.labels={FROM_DATA}."
-    table = with_task_labels(table, [TASKS[SEXIST.task]])
-    label_sets = read_label_sets(table, taxonomy, advice)
-    posts, lacking = [], []
+    table.require(task.name)
+    table, posts, lacking = with_task_labels(table, [TASKS[SEXIST.task]]), [], []
+    advice = f" For another label set, use --set tasks.{task.name}.labels={FROM_DATA}."
+    label_sets = [label_set(task, each) for each in read_labels(table, task, advice)]
     for record, post, labels in zip(table.records, posts_of(table), label_sets, strict=True):
         check_language(post.language, list(recipe.backbones), post.origin)
         if labels:
@@ -146,10 +144,13 @@ def _without(
 
 
 def _check_training(
-    path: Path, posts: list[_Labelled], held_out: set[int], labels: Sequence[str], recipe: Recipe
+    path: Path,
+    posts: list[_Labelled],
+    held_out: set[int],
+    labels: Sequence[str],
+    settings: MultiTaskOptions,
 ) -> None:
-    cl_pred = recipe.finegrained.cl_pred
-    needed = max(MIN_TRAINING_POSTS, cl_pred.clusters if cl_pred else 0)
+    needed = max(MIN_TRAINING_POSTS, settings.cl_pred.clusters if settings.cl_pred else 0)
     if len(posts) < needed or not held_out:
         raise ExistError(
             f"{path} is too small: expected at least {needed} posts to train on and 1 to validate "

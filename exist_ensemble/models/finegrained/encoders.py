@@ -1,20 +1,21 @@
 """The two kinds of encoder that the heads can stand on, set up for training."""
 
-from collections.abc import Callable, Iterator, Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from torch import nn
 from transformers import set_seed
 
-from exist_ensemble.cache import cache_path, once
-from exist_ensemble.ensemble.member import Member
+from exist_ensemble.cache import cache_folder, cache_path
+from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.models.finegrained.glove import Glove
 from exist_ensemble.models.finegrained.hierarchy import hierarchical_classifier, means
+from exist_ensemble.models.finegrained.options import Hierarchy
 from exist_ensemble.models.finegrained.runtime import ENCODER_FOLDER, HIERARCHY_FILE
 from exist_ensemble.models.finegrained.sentences import Features, SentenceReader
 from exist_ensemble.models.tokeniser import log_truncated
@@ -22,16 +23,12 @@ from exist_ensemble.models.transformer.backbone import Backbone, fresh_classifie
 from exist_ensemble.models.transformer.devices import device_for, precision
 from exist_ensemble.models.transformer.dropout import use_byte_dropout
 from exist_ensemble.models.transformer.fitting import padded_inputs
-from exist_ensemble.models.transformer.frozen import frozen_states, hidden_states, uses_int8
+from exist_ensemble.models.transformer.frozen import frozen_states, hidden_states
 from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers
+from exist_ensemble.models.transformer.shards import once_in_shards
 from exist_ensemble.models.transformer.storage import load_encoder, save_model
 from exist_ensemble.models.transformer.tokens import tokenise, tokeniser_of
-from exist_ensemble.progress import progress_bar
-from exist_ensemble.recipe import Hierarchy, Recipe
-from exist_ensemble.tasks import FINEGRAINED
-
-# Posts whose features are computed and stored together. It bounds memory, and what a kill loses.
-_SHARD = 4096
+from exist_ensemble.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -44,53 +41,42 @@ class Classifier:
     write: Callable[[Path], None]
 
 
-class _Frozen:
-    """A backbone whose frozen output is kept in the cache, for every seed and every run."""
+class HierarchicalEncoding:
+    """The frozen encoder's output is kept in the cache, for every seed and every run."""
 
-    def __init__(self, recipe: Recipe, backbone: Backbone) -> None:
-        self._recipe, self._backbone = recipe, backbone
-        self._key = backbone.fingerprint(), "int8" if uses_int8(recipe) else str(precision(recipe))
-
-    def _states(self, tokens: Sequence[torch.Tensor], trained_layers: int) -> list[torch.Tensor]:
-        cache = cache_path("frozen", self._key, trained_layers, [ids.tolist() for ids in tokens])
-        return frozen_states(self._backbone, trained_layers, tokens, self._recipe, cache)
-
-
-class HierarchicalEncoding(_Frozen):
-    def __init__(self, recipe: Recipe, backbone: Backbone, glove: Glove | None) -> None:
-        super().__init__(recipe, backbone)
-        self._settings = recipe.finegrained.hierarchy or Hierarchy()
-        self._glove, self._encoder = glove, load_encoder(backbone.folder)
+    def __init__(self, spec: MemberSpec, recipe: Recipe, backbone: Backbone, glove: Glove | None):
+        self._name, self._recipe, self._backbone, self._glove = spec.group, recipe, backbone, glove
+        self._settings = spec.options.hierarchy or Hierarchy()
+        self._encoder = load_encoder(backbone.folder, **backbone.options)
         self._reader = SentenceReader(self._settings, backbone.tokenizer, self._encoder, glove)
         self.batch: Callable[[Any], dict[str, torch.Tensor]] = self._reader.batch
 
     def inputs(self, texts: Sequence[str]) -> Sequence[Sized]:
+        def states(tokens: list[torch.Tensor]) -> torch.Tensor:
+            frozen = self._backbone, lambda: self._encoder, 0
+            return torch.cat(frozen_states(*frozen, tokens, self._recipe, cache_folder("frozen")))
+
         posts, truncated = self._reader.tokenise(texts)
-        log_truncated(FINEGRAINED, len(truncated), self._reader.limit)
-        shards = (
-            Features.of(each, lambda t: torch.cat(self._states(t, 0))) for each in _shards(posts)
-        )
-        return [features for shard in shards for features in shard]
+        log_truncated(self._name, len(truncated), self._reader.limit)
+        return Features.of(posts, states) if posts else []
 
     def post_vectors(self, texts: Sequence[str]) -> torch.Tensor:
         """The mean of each post's sentence vectors. Its tokens' states are not kept."""
         frozen, dtype = FrozenLayers(self._encoder, 0), precision(self._recipe)
         frozen.to(device_for(self._recipe))
 
-        def write(shard: Sequence[str], draft: Path) -> None:
-            posts, _ = self._reader.tokenise(shard)
+        def compute(some: list[str], _: object) -> torch.Tensor:
+            posts, _ = self._reader.tokenise(some)
             tokens = [ids for post in posts for ids in post.tokens]
             states = hidden_states(frozen, tokens, self._reader.pad_id, dtype)
             sentences = means(states, torch.tensor([len(ids) for ids in tokens]))
-            vectors = means(sentences, torch.tensor([len(post.tokens) for post in posts]))
-            save_file({"vectors": vectors}, draft)
+            return means(sentences, torch.tensor([len(post.tokens) for post in posts]))
 
-        with progress_bar() as bar:
-            files = [
-                once(cache_path("vectors", self._key, self._reader.limit, s), partial(write, s))
-                for s in bar.track([*_shards(texts)], description="post vectors")
-            ]
-        return torch.cat([load_file(file)["vectors"] for file in files])
+        key = self._backbone.fingerprint, self._backbone.options, str(dtype), self._reader.limit
+        folder = cache_path("vectors", key, texts)
+        vectors = torch.cat(once_in_shards(folder, texts, compute, "post vectors"))
+        frozen.cpu()
+        return vectors
 
     def classifier(self, member: Member) -> Classifier:
         set_seed(member.seed)
@@ -110,14 +96,20 @@ class HierarchicalEncoding(_Frozen):
         return Classifier(model["encoder"], head, write)
 
 
-class FineTunedEncoding(_Frozen):
+class FineTunedEncoding:
+    def __init__(self, spec: MemberSpec, recipe: Recipe, backbone: Backbone) -> None:
+        self._name, self._cut = spec.group, spec.options.cut
+        self._recipe, self._backbone = recipe, backbone
+
     def inputs(self, texts: Sequence[str]) -> Sequence[Sized]:
-        tokeniser = tokeniser_of(self._backbone.tokenizer, self._recipe.windows)
+        backbone, recipe = self._backbone, self._recipe
+        tokeniser = tokeniser_of(backbone.tokenizer, recipe.windows)
         tokens, truncated = tokenise(tokeniser, texts)
-        log_truncated(FINEGRAINED, truncated, tokeniser.limit)
-        if not (layers := self._recipe.trained_layers):
+        log_truncated(self._name, truncated, tokeniser.limit)
+        if not self._cut:
             return tokens
-        return [states for shard in _shards(tokens) for states in self._states(shard, layers)]
+        encoder = partial(load_encoder, backbone.folder, **backbone.options)
+        return frozen_states(backbone, encoder, self._cut, tokens, recipe, cache_folder("frozen"))
 
     def batch(self, posts: Any) -> dict[str, torch.Tensor]:
         return padded_inputs(self._backbone, posts)
@@ -125,7 +117,7 @@ class FineTunedEncoding(_Frozen):
     def classifier(self, member: Member) -> Classifier:
         model = fresh_classifier(self._backbone, member)
         name, head = head_layers(model).popitem()
-        encoder = _PostVector(TrainableLayers(model, self._recipe.trained_layers), name)
+        encoder = _PostVector(TrainableLayers(model, self._cut), name)
         use_byte_dropout(encoder.upper.model, device_for(self._recipe))
         write = partial(save_model, model, self._backbone.tokenizer, dtype=self._recipe.save_dtype)
         return Classifier(encoder, head, write)
@@ -142,7 +134,3 @@ class _PostVector(nn.Module):
     def forward(self, **batch: torch.Tensor) -> torch.Tensor:
         vectors: torch.Tensor = self.upper(**batch)["logits"]
         return vectors
-
-
-def _shards(texts: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (texts[start : start + _SHARD] for start in range(0, len(texts), _SHARD))

@@ -5,7 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from exist_ensemble.models.finegrained import losses
-from exist_ensemble.recipe import FinegrainedRecipe
+from exist_ensemble.models.finegrained.options import MultiTaskOptions
 
 
 class MultiTaskHeads(nn.Module):
@@ -19,7 +19,7 @@ class MultiTaskHeads(nn.Module):
         self,
         encoder: nn.Module,
         head: nn.Linear,
-        settings: FinegrainedRecipe,
+        settings: MultiTaskOptions,
         labels: torch.Tensor,
         clusters: torch.Tensor | None,
     ) -> None:

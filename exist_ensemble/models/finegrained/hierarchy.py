@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from exist_ensemble.models.finegrained.lstm import lstm_states
-from exist_ensemble.recipe import Hierarchy
+from exist_ensemble.models.finegrained.options import Hierarchy
 
 
 class AttentiveLSTM(nn.Module):

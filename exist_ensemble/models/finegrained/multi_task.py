@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from exist_ensemble.ensemble.member import MemberSpec
@@ -14,11 +15,12 @@ from exist_ensemble.models.finegrained.auxiliary import (
     topic_targets,
     write_top_words,
 )
-from exist_ensemble.models.finegrained.corpus import Corpus
+from exist_ensemble.models.finegrained.corpus import Auxiliary
 from exist_ensemble.models.finegrained.detection import pair_up
 from exist_ensemble.models.finegrained.encoders import FineTunedEncoding, HierarchicalEncoding
 from exist_ensemble.models.finegrained.heads import MultiTaskHeads
 from exist_ensemble.models.finegrained.lda2vec import Topics
+from exist_ensemble.models.finegrained.options import MultiTaskOptions
 from exist_ensemble.models.fitted import Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.transformer.adaptation import adapted
 from exist_ensemble.models.transformer.backbone import Backbone
@@ -38,16 +40,17 @@ class _Targets:
 
 class MultiTaskTrainer:
     def __init__(self, spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: TrainingData):
-        corpus: Corpus = data.auxiliary
-        self._recipe, self._data, self._detection = recipe, data, corpus.detection
-        self._backbone = adapted(backbone, spec, recipe, data)
+        auxiliary: Auxiliary = data.auxiliary
+        self._options: MultiTaskOptions = spec.options
+        self._recipe, self._data, self._detection = recipe, data, auxiliary.detection
+        self._reading = spec, recipe, adapted(backbone, recipe, data)
         self._encoding = (
-            HierarchicalEncoding(recipe, self._backbone, corpus.glove)
-            if recipe.finegrained.hierarchy
-            else FineTunedEncoding(recipe, self._backbone)
+            HierarchicalEncoding(*self._reading, auxiliary.glove)
+            if self._options.hierarchy
+            else FineTunedEncoding(*self._reading)
         )
         self._inputs = self._encoding.inputs(list(data.texts.values()))
-        self._partners = self._encoding.inputs([post.text for post in corpus.detection])
+        self._partners = self._encoding.inputs([post.text for post in auxiliary.detection])
         self._targets = cache(self._find_targets)
 
     def fit(self, split: MemberSplit, checkpoints: Path) -> Fitted:
@@ -55,8 +58,8 @@ class MultiTaskTrainer:
         targets = self._targets(tuple(split.training))
         classifier = self._encoding.classifier(member)
         encoder, head = classifier.encoder, classifier.head
-        labels = torch.tensor(list(split.training.values())).float()
-        network = MultiTaskHeads(encoder, head, self._recipe.finegrained, labels, targets.clusters)
+        labels = _label_sets([*split.training.values()])
+        network = MultiTaskHeads(encoder, head, self._options, labels, targets.clusters)
         examples, processes = self._examples(split, targets), self._data.processes
         kept = train_network(network, examples, Settings.of(split), checkpoints, processes, device)
         posts, batch = [self._inputs[row] for row in split.held_out], self._encoding.batch
@@ -72,14 +75,15 @@ class MultiTaskTrainer:
         return Fitted(write, kept, member.head.probabilities(logits.numpy()))
 
     def _find_targets(self, rows: tuple[int, ...]) -> _Targets:
-        settings, unlabelled = self._recipe.finegrained, self._data.unlabelled
+        settings, unlabelled = self._options, self._data.unlabelled
         topics, clusters, seed = None, None, settings.split_seed
         texts = [self._data.texts[row] for row in rows]
         if settings.topic_p:
             topics = topic_targets(texts, unlabelled, settings.topic_p, seed)
         if settings.cl_pred:
-            vectors = HierarchicalEncoding(self._recipe, self._backbone, None).post_vectors
-            count = settings.cl_pred.clusters
+            if not isinstance(encoding := self._encoding, HierarchicalEncoding):
+                encoding = HierarchicalEncoding(*self._reading, None)
+            vectors, count = encoding.post_vectors, settings.cl_pred.clusters
             clusters = cluster_targets(vectors(texts), vectors(unlabelled), count, seed)
         return _Targets(topics, clusters)
 
@@ -93,9 +97,7 @@ class MultiTaskTrainer:
             partner_of = pair_up(own, detection, [*map(len, self._partners)], split.member.seed)
 
         def batch(chosen: list[int]) -> Mapping[str, Any]:
-            arguments: dict[str, Any] = {
-                "labels": torch.tensor([labels[r] for r in chosen]).float()
-            }
+            arguments: dict[str, Any] = {"labels": _label_sets([labels[row] for row in chosen])}
             posts = [self._inputs[row] for row in chosen]
             if chosen[0] in places:  # a validation batch has the main task alone
                 at = [places[row] for row in chosen]
@@ -111,3 +113,8 @@ class MultiTaskTrainer:
             return arguments | {"posts": self._encoding.batch(posts)}
 
         return Examples(rows, split.validation, lengths, batch)
+
+
+def _label_sets(targets: list[Any]) -> torch.Tensor:
+    """Rows x classes, from the evidence for each in a `Head.target`."""
+    return torch.from_numpy(np.array(targets)[:, 0])

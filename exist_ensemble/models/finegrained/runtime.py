@@ -15,6 +15,7 @@ from exist_ensemble.ensemble.member import Member
 from exist_ensemble.models.batches import TOKENS_PER_BATCH
 from exist_ensemble.models.finegrained.glove import load_glove
 from exist_ensemble.models.finegrained.hierarchy import hierarchical_classifier
+from exist_ensemble.models.finegrained.options import Hierarchy
 from exist_ensemble.models.finegrained.sentences import Features, SentenceReader, Sentences
 from exist_ensemble.models.kind import Runtime
 from exist_ensemble.models.transformer.devices import autocast, device_for, on_device, precision
@@ -26,7 +27,7 @@ from exist_ensemble.models.transformer.storage import (
     load_encoder,
     load_tokenizer,
 )
-from exist_ensemble.recipe import Hierarchy, Recipe
+from exist_ensemble.recipe import Recipe
 
 # Such a member is no transformers model, so its frozen encoder has a folder of its own.
 ENCODER_FOLDER, HIERARCHY_FILE = "encoder", "hierarchy.safetensors"
@@ -36,8 +37,8 @@ _LSTM_TOKENS = 8192  # a step of an LSTM takes one token of each sentence, so it
 class HierarchicalRuntime(Runtime):
     """The members' frozen encoder is held and run once."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._settings = recipe.finegrained.hierarchy or Hierarchy()
+    def __init__(self, settings: Hierarchy, recipe: Recipe) -> None:
+        self._settings = settings
         self._device, self._dtype = device_for(recipe), precision(recipe, predicting=True)
         self._padding, self.is_on_accelerator = (
             Padding(self._device, self._dtype),

@@ -16,7 +16,6 @@ from transformers import (
 )
 
 from exist_ensemble.cache import cache_path, once
-from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.models.fitted import TrainingData
 from exist_ensemble.models.transformer.backbone import Backbone
 from exist_ensemble.models.transformer.devices import device_for
@@ -31,7 +30,7 @@ from exist_ensemble.recipe import Adaptation, Recipe
 _VALIDATION_POSTS = 256
 
 
-def adapted(backbone: Backbone, spec: MemberSpec, recipe: Recipe, data: TrainingData) -> Backbone:
+def adapted(backbone: Backbone, recipe: Recipe, data: TrainingData) -> Backbone:
     """The backbone after the recipe's adaptation, if it has one.
 
     The run keeps its own copy while it trains, so that all members start from the same weights
@@ -40,14 +39,15 @@ def adapted(backbone: Backbone, spec: MemberSpec, recipe: Recipe, data: Training
     if not ((settings := recipe.adaptation) and (texts := data.unlabelled)):
         return backbone
 
+    path = cache_path("adapted", backbone.fingerprint, texts, settings.model_dump())
+
     def copy(draft: Path) -> None:
-        path = cache_path("adapted", backbone.fingerprint(), texts, settings.model_dump())
         checkpoints, device = path.with_suffix(".checkpoints"), device_for(recipe)
         once(path, lambda out: _adapt(backbone, texts, settings, device, checkpoints, out))
         shutil.rmtree(checkpoints, ignore_errors=True)
         shutil.copytree(path, draft)
 
-    return replace(backbone, folder=str(once(data.work / "adapted" / spec.name, copy)))
+    return replace(backbone, folder=str(once(data.work / "adapted" / path.name, copy)))
 
 
 class _MaskedLM(nn.Module):

@@ -1,77 +1,91 @@
 """Train the members of one backbone, on tokens and frozen layers that are computed once."""
 
+import copy
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr
 from functools import partial
-from io import StringIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from datasets import Dataset
+from torch import nn
+from transformers import PreTrainedModel
 
-from exist_ensemble.cache import once
-from exist_ensemble.data.posts import content_hash
-from exist_ensemble.ensemble.member import MemberSpec
-from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
-from exist_ensemble.models.tokeniser import Tokeniser, log_truncated
+from exist_ensemble.ensemble.member import Member, MemberSpec
+from exist_ensemble.models.fitted import Fitted, MemberSplit, TrainingData
+from exist_ensemble.models.tokeniser import log_truncated
 from exist_ensemble.models.transformer.adaptation import adapted
 from exist_ensemble.models.transformer.backbone import Backbone, fresh_classifier
 from exist_ensemble.models.transformer.devices import autocast, device_for, precision
 from exist_ensemble.models.transformer.dropout import use_byte_dropout
 from exist_ensemble.models.transformer.frozen import frozen_states
 from exist_ensemble.models.transformer.layers import TrainableLayers
-from exist_ensemble.models.transformer.storage import load_encoder, save_model
-from exist_ensemble.models.transformer.tokens import outputs_for, pad, tokeniser_of
+from exist_ensemble.models.transformer.storage import save_model
+from exist_ensemble.models.transformer.tokens import outputs_for, pad, tokenise, tokeniser_of
 from exist_ensemble.models.transformer.trainer import Examples, Settings, train_network
 from exist_ensemble.models.windows import in_windows
 from exist_ensemble.recipe import Recipe
 
 
-def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: TrainingData) -> Fit:
-    backbone, device = adapted(backbone, spec, recipe, data), device_for(recipe)
-    tokeniser = tokeniser_of(backbone.tokenizer, recipe.windows)
-    tokenised = partial(_tokenise, tokeniser, list(data.texts.values()))
-    saved = once(data.work / "tokens" / f"{spec.name}.arrow", tokenised)
-    table = Dataset.from_file(str(saved), in_memory=True)
-    if data.processes.is_main:
-        log_truncated(spec.name, sum(table["truncated"]), tokeniser.limit)
-    texts = [torch.tensor(ids) for ids in table[:]["input_ids"]]
-    padded: Callable[..., dict[str, torch.Tensor]] = partial(padded_inputs, backbone)
-    if spec.trained_layers and spec.trained_layers >= backbone.layers:
-        padded = _with_embeddings(padded, backbone, device)
-    elif spec.trained_layers:
-        layers = backbone.folder, backbone.options, spec.trained_layers
-        key = content_hash(*layers, table[:]["input_ids"])
-        cache = data.work / "frozen" / key[:16]  # so members on the same layers and texts share it
-        texts = frozen_states(backbone, spec.trained_layers, texts, recipe, cache)
-    inputs = dict(zip(data.texts, texts, strict=True))
+class FineTuning:
+    """Each member loads the backbone once, and the first lends its frozen layers to them all."""
 
-    def fit(split: MemberSplit, checkpoints: Path) -> Fitted:
+    def __init__(self, spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: TrainingData):
+        self._recipe, self._data, self._device = recipe, data, device_for(recipe)
+        self._backbone, self._cut = adapted(backbone, recipe, data), spec.options.cut
+        tokeniser = tokeniser_of(self._backbone.tokenizer, recipe.windows)
+        self._tokens, truncated = tokenise(tokeniser, [*data.texts.values()])
+        log_truncated(spec.name, truncated * data.processes.is_main, tokeniser.limit)
+        self._inputs: dict[int, torch.Tensor] = {}
+        self._embeddings: nn.Module | None = None
+
+    def fit(self, split: MemberSplit, checkpoints: Path) -> Fitted:
         member, targets = split.member, {**split.training, **split.validation}
-        model = fresh_classifier(backbone, member)
-        network = TrainableLayers(model, spec.trained_layers, member.head.sections)
+        (model, write), device = self._classifier(member), self._device
+        inputs = self._inputs = self._inputs or self._inputs_for(model)
+        network = TrainableLayers(model, self._cut, member.head.sections)
         use_byte_dropout(network.model, device)
+        _checkpoint_only_what_trains(network)
 
         def batch(rows: list[int]) -> dict[str, torch.Tensor]:
             labels = torch.from_numpy(np.array([targets[row] for row in rows]))
-            return {**padded([inputs[row] for row in rows]), "labels": labels}
+            return {**self._padded([inputs[row] for row in rows]), "labels": labels}
 
         lengths = {row: len(inputs[row]) for row in targets}
         examples = Examples(split.training, split.validation, lengths, batch)
-        settings = Settings.of(split)
-        validation = train_network(network, examples, settings, checkpoints, data.processes, device)
-        with autocast(device, precision(recipe)):
+        settings, processes = Settings.of(split), self._data.processes
+        validation = train_network(network, examples, settings, checkpoints, processes, device)
+        with autocast(device, precision(self._recipe)):
             logits = outputs_for(
                 [inputs[row] for row in split.held_out],
-                padded,
+                self._padded,
                 lambda **batch: network.eval()(**batch)["logits"],
                 device,
             )
-        write = partial(save_model, model.cpu(), backbone.tokenizer, dtype=recipe.save_dtype)
+        model.cpu()
         return Fitted(write, validation, member.head.probabilities(logits.numpy()))
 
-    return fit
+    def _classifier(self, member: Member) -> tuple[PreTrainedModel, Callable[[Path], None]]:
+        """A member before training, and what saves it afterwards."""
+        model, tokenizer = fresh_classifier(self._backbone, member), self._backbone.tokenizer
+        return model, partial(save_model, model, tokenizer, dtype=self._recipe.save_dtype)
+
+    def _inputs_for(self, model: PreTrainedModel) -> dict[int, torch.Tensor]:
+        inputs, backbone, cut = self._tokens, self._backbone, self._cut
+        if cut and cut >= backbone.layers:  # it costs less to look these up again than to keep them
+            embeddings = copy.deepcopy(model.base_model.get_submodule("embeddings"))
+            self._embeddings = embeddings.eval().to(self._device)
+        elif cut:
+            folder = self._data.work / "frozen"
+            inputs = frozen_states(backbone, lambda: model, cut, inputs, self._recipe, folder)
+        return dict(zip(self._data.posts, inputs, strict=True))
+
+    @torch.no_grad()
+    def _padded(self, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
+        batch = padded_inputs(self._backbone, texts)
+        if self._embeddings:
+            batch["inputs"] = self._embeddings(input_ids=batch["inputs"].to(self._device))
+        return batch
 
 
 def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
@@ -84,32 +98,17 @@ def padded_inputs(backbone: Backbone, texts: Sequence[torch.Tensor]) -> dict[str
     return batch
 
 
-def _with_embeddings(
-    padded: Callable[..., dict[str, torch.Tensor]], backbone: Backbone, device: torch.device
-) -> Callable[..., dict[str, torch.Tensor]]:
-    """Where nothing else is frozen, it costs less to look the states up again than to keep them."""
-    encoder = load_encoder(backbone.folder, **backbone.options)
-    embeddings = encoder.get_submodule("embeddings").to(device)
+def _checkpoint_only_what_trains(network: nn.Module) -> None:
+    """The rest may be gigabytes, and the backbone has it."""
+    named = network.named_parameters(remove_duplicate=False)
+    frozen = {name for name, weight in named if not weight.requires_grad}
 
-    @torch.no_grad()
-    def embedded(texts: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
-        batch = padded(texts)
-        return batch | {"inputs": embeddings(input_ids=batch["inputs"].to(device))}
+    def leave_out(_: nn.Module, weights: dict[str, Any], *__: object) -> None:
+        for name in frozen:
+            del weights[name]
 
-    return embedded
+    def excuse(_: nn.Module, keys: Any) -> None:
+        keys.missing_keys[:] = [name for name in keys.missing_keys if name not in frozen]
 
-
-def _tokenise(tokeniser: Tokeniser, texts: list[str], path: Path) -> None:
-    def columns(batch: list[str]) -> dict[str, list[object]]:
-        ids, cut = zip(*tokeniser.encode(batch), strict=True)
-        return {"input_ids": list(ids), "truncated": list(cut)}
-
-    with redirect_stderr(StringIO()):  # its progress bar
-        Dataset.from_dict({"text": texts}).map(
-            columns,
-            batched=True,
-            input_columns="text",
-            remove_columns="text",
-            cache_file_name=str(path),
-            new_fingerprint="tokens",  # hashing the tokeniser would take longer than using it
-        )
+    network.register_state_dict_post_hook(leave_out)  # type: ignore[no-untyped-call]
+    network.register_load_state_dict_post_hook(excuse)  # type: ignore[no-untyped-call]

@@ -5,75 +5,51 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file, save_file
+from transformers import PreTrainedModel
 
-from exist_ensemble.cache import once
+from exist_ensemble.cache import named_by
 from exist_ensemble.models.batches import TOKENS_PER_BATCH, inference_batches
 from exist_ensemble.models.transformer.backbone import Backbone
 from exist_ensemble.models.transformer.devices import autocast, device_for, precision
 from exist_ensemble.models.transformer.int8 import quantise
 from exist_ensemble.models.transformer.layers import FrozenLayers
-from exist_ensemble.models.transformer.storage import load_encoder
+from exist_ensemble.models.transformer.shards import Advance, once_in_shards
 from exist_ensemble.models.transformer.tokens import pad
 from exist_ensemble.models.windows import in_windows
-from exist_ensemble.processes import this_process
-from exist_ensemble.progress import log, progress_bar
+from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-
-_SHARD = 1024  # texts that are computed and stored together, and so the most that a kill loses
-_SHARE_OF_A_CARD = 0.125
 
 
 def frozen_states(
-    backbone: Backbone, layers: int, texts: Sequence[torch.Tensor], recipe: Recipe, cache: Path
+    backbone: Backbone,
+    model: Callable[[], PreTrainedModel],
+    layers: int,
+    texts: Sequence[torch.Tensor],
+    recipe: Recipe,
+    folder: Path,
 ) -> list[torch.Tensor]:
-    """Each text's states below the top `layers`. The folder `cache` keeps them."""
-    tokenizer, dtype = backbone.tokenizer, precision(recipe)
+    """Each text's states below the top `layers`. `model` is called if the `folder` lacks them."""
+    tokenizer, dtype, device = backbone.tokenizer, precision(recipe), device_for(recipe)
+    is_int8 = recipe.int8_frozen_layers and device.type == "cpu" and dtype == torch.float32
 
     @functools.cache
     def network() -> FrozenLayers:
         log.info(f"Computing the frozen layers for {len(texts):,} texts.")
-        frozen = FrozenLayers(load_encoder(backbone.folder, **backbone.options), layers)
-        if uses_int8(recipe):
+        frozen = FrozenLayers(model(), layers)
+        if is_int8:
             quantise(frozen)
-        return frozen.to(device_for(recipe))
+        return frozen.to(device)
 
-    def write(rows: list[int], draft: Path) -> None:
-        windows, _ = in_windows([texts[row] for row in rows], tokenizer.model_max_length)
-        advance = functools.partial(bar.advance, progress)
-        states = hidden_states(network(), windows, tokenizer.pad_token_id, dtype, advance)
-        save_file({"states": states}, draft)
+    def compute(own: list[torch.Tensor], advance: Advance) -> torch.Tensor:
+        windows, _ = in_windows(own, tokenizer.model_max_length)
+        return hidden_states(network(), windows, tokenizer.pad_token_id, dtype, advance)
 
-    order = sorted(range(len(texts)), key=lambda row: -len(texts[row]))
-    shards = {
-        cache / f"{start}.safetensors": order[start : start + _SHARD]
-        for start in range(0, len(texts), _SHARD)
-    }
-    with progress_bar(this_process().is_main) as bar:
-        progress, done = bar.add_task("frozen layers", total=sum(map(len, texts))), 0
-        for path, rows in shards.items():  # leaving those that other workers are on
-            once(path, functools.partial(write, rows), wait=False)
-            bar.update(progress, completed=(done := done + sum(len(texts[row]) for row in rows)))
-        for path, rows in shards.items():
-            once(path, functools.partial(write, rows))
-    network.cache_clear()
-    device = _place_for(sum(path.stat().st_size for path in shards), device_for(recipe))
-    found: dict[int, torch.Tensor] = {}
-    for path, rows in shards.items():
-        states = load_file(path)["states"].to(device).split([len(texts[row]) for row in rows])
-        found.update(zip(rows, states, strict=True))
-    return [found[row] for row in range(len(texts))]
-
-
-def _place_for(size: int, device: torch.device) -> torch.device:
-    """States stay on a card that has room. Otherwise they are mapped from their files."""
-    total = torch.cuda.get_device_properties(device).total_memory if device.type == "cuda" else 0
-    return device if size < _SHARE_OF_A_CARD * total else torch.device("cpu")
-
-
-def uses_int8(recipe: Recipe) -> bool:
-    is_slow = device_for(recipe).type == "cpu" and precision(recipe) == torch.float32
-    return recipe.int8_frozen_layers and is_slow
+    frozen = backbone.fingerprint, backbone.options, layers, "int8" if is_int8 else str(dtype)
+    folder = named_by(folder, frozen, [ids.tolist() for ids in texts])
+    states = once_in_shards(folder, texts, compute, "frozen layers", device)
+    if network.cache_info().currsize:
+        network().cpu()  # its weights are the model's, which outlives it
+    return states
 
 
 @torch.no_grad()
@@ -82,7 +58,7 @@ def hidden_states(
     tokens: Sequence[torch.Tensor],
     pad_id: int,
     dtype: torch.dtype,
-    advance: Callable[[int], object] = lambda _: None,
+    advance: Advance = lambda _: None,
 ) -> torch.Tensor:
     """End to end. `advance` is told how many tokens each batch had."""
     device, lengths = frozen.encoder.device, [len(text) for text in tokens]

@@ -1,5 +1,7 @@
 """A backbone's name to a local folder. The Hub is asked only for what is not in its cache."""
 
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from accelerate.utils import patch_environment
@@ -7,9 +9,13 @@ from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 from transformers import AutoModel, AutoTokenizer
 
 from exist_ensemble.errors import causes
-from exist_ensemble.models.transformer.storage import WEIGHTS_FILE, quietly
+from exist_ensemble.models.transformer.storage import (
+    INDEX_FILE,
+    WEIGHTS_FILE,
+    quietly,
+    weight_files,
+)
 
-_WEIGHTS = (WEIGHTS_FILE, "pytorch_model.bin")
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 
 
@@ -19,16 +25,30 @@ def resolve(name: str, revision: str | None) -> tuple[Path, str | None]:
         return folder, None
     if isinstance(config := try_to_load_from_cache(name, "config.json", revision=revision), str):
         folder = Path(config).parent
-        if all(any(any(folder.glob(f)) for f in files) for files in (_WEIGHTS, _VOCABULARIES)):
+        weights = weight_files(folder) or [folder / "pytorch_model.bin"]
+        if all(map(Path.exists, weights)) and any(any(folder.glob(v)) for v in _VOCABULARIES):
             return folder, folder.name
     # transformers would have the Hub convert a `.bin` file, from a thread of its own.
     with quietly(), patch_environment(DISABLE_SAFETENSORS_CONVERSION="1"):
         folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
         AutoTokenizer.from_pretrained(name, revision=revision, trust_remote_code=False)
         AutoModel.from_pretrained(
-            name, revision=revision, trust_remote_code=False, use_kernels=False
+            name, revision=revision, trust_remote_code=False, use_kernels=False, device_map="meta"
         )
     return folder, folder.name
+
+
+def fetch_safetensors(name: str, commit: str) -> Path:
+    """The config and weights alone. The Hub is not asked about a commit's file that is cached."""
+    fetch = partial(hf_hub_download, name, revision=commit)
+    folder = Path(fetch("config.json")).parent
+    for file in (WEIGHTS_FILE, INDEX_FILE):
+        if not weight_files(folder):
+            with suppress(errors.RemoteEntryNotFoundError):
+                fetch(file)
+    for shard in weight_files(folder):
+        fetch(shard.name)
+    return folder
 
 
 def advice(name: str, error: Exception) -> str:

@@ -47,7 +47,7 @@ class FrozenLayers(nn.Module):
 
     def __init__(self, model: PreTrainedModel, trained_layers: int) -> None:
         super().__init__()
-        self.encoder = cast(PreTrainedModel, _view(model).base_model)
+        self.encoder = cast(PreTrainedModel, view(model).base_model)
         if getattr(self.encoder, "pooler", None):
             self.encoder.register_module("pooler", None)
         if trained_layers:
@@ -69,7 +69,7 @@ class TrainableLayers(nn.Module):
     ) -> None:
         """`sections` are needed to learn from `Head.target`'s weights."""
         super().__init__()
-        self.model, self._sections = _view(model), sections
+        self.model, self._sections = view(model), sections
         self.config = self.model.config  # the Trainer's label smoothing reads it
         encoder = self.model.base_model
         if family := FAMILIES.get(model.config.model_type):
@@ -120,7 +120,8 @@ def replace_modules(
             network.set_submodule(name, by(module))
 
 
-def _view(model: PreTrainedModel) -> PreTrainedModel:
+def view(model: PreTrainedModel) -> PreTrainedModel:
+    """Modules of its own, which share the model's weights."""
     return copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
 
 

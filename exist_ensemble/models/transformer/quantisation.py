@@ -9,11 +9,12 @@ from tempfile import TemporaryDirectory
 
 import torch
 from torch import nn
-from transformers import PreTrainedModel
 
+from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import needing_extra
 from exist_ensemble.models.onnx import FROZEN_GRAPH, GRAPH
 from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers, replace_modules
+from exist_ensemble.models.transformer.runtime import load_member
 from exist_ensemble.models.transformer.states import WithStates
 
 with needing_extra("onnx", "Export"):
@@ -21,12 +22,12 @@ with needing_extra("onnx", "Export"):
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
 
-def save_graphs(
-    model: PreTrainedModel, layers: int | None, folder: Path, with_frozen: bool
-) -> None:
-    """Write the model's top `layers`, or else all of it. They give logits, then states."""
+def save_graphs(member: Member, source: Path, folder: Path, with_frozen: bool) -> None:
+    """Write the member's trained layers, or else all of it. They give logits, then states."""
+    # Exported SDPA guards against texts with no tokens, which is slow and cannot happen.
+    model = load_member(source, member, torch.float32, attn_implementation="eager")
     inputs, mask = torch.zeros(3, 5, dtype=torch.long), torch.ones(3, 5, dtype=torch.long).tril(2)
-    if layers:
+    if layers := member.spec.options.cut:
         frozen = FrozenLayers(model, layers)
         if with_frozen:
             save_int8(frozen, inputs, mask, folder / FROZEN_GRAPH)

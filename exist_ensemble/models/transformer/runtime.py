@@ -41,6 +41,8 @@ class Batch:
 class TransformerRuntime(Runtime):
     """The members have one tokeniser, and frozen layers that are equal are held and run once."""
 
+    can_pack = True
+
     def __init__(
         self, members: Sequence[Member], recipe: Recipe, dtype: torch.dtype | None = None
     ) -> None:
@@ -49,28 +51,32 @@ class TransformerRuntime(Runtime):
         self.batch_tokens = _BATCHES * TOKENS_PER_BATCH[self._device.type]
         self.is_on_accelerator = self._device.type != "cpu"
         # The deepest member's cut, so that the layers below it are frozen in all of them.
-        self._cut = max(member.spec.trained_layers or 0 for member in members)
+        self._cut = max(member.spec.options.cut or 0 for member in members)
         self._by_digest: dict[bytes, nn.Module] = {}
         self._frozen: dict[Member, nn.Module] = {}
         self._trained: dict[Member, nn.Module] = {}
         self._folders: dict[Member, Path] = {}
-        self._in_fp32 = cache(partial(TransformerRuntime, members, recipe, torch.float32))
+        self._in_fp32 = cache(partial(type(self), members, recipe, torch.float32))
 
     def load(self, member: Member, folder: Path) -> None:
         if not self._trained:
             self._tokeniser = Tokeniser.load(folder)
             self.limit = self._tokeniser.limit
-        model = load_member(folder, member, self._dtype, **self._padding.model_options)
+        model = self._model(member, folder)
         family, is_fused = model.config.model_type, model.config._attn_implementation == "sdpa"
         self._takes_final_mask = self.is_on_accelerator and is_fused and family in _TAKE_FINAL_MASKS
-        if cut := self._cut if member.spec.trained_layers else None:
+        if cut := self._cut if member.spec.options.cut else None:
             if (digest := _digest(frozen := FrozenLayers(model, cut))) not in self._by_digest:
                 for other in (other for other in self._frozen if other.spec == member.spec):
                     raise ValueError(f"or else {other.path} is, as their frozen layers differ.")
                 self._by_digest[digest] = self._padding.ready(frozen, family)
             self._frozen[member] = self._by_digest[digest]
-        self._trained[member] = self._padding.ready(TrainableLayers(model, cut), family)
+        trained = TrainableLayers(model, cut)
+        self._trained[member] = self._padding.ready(trained, family * self.can_pack)
         self._folders[member] = folder
+
+    def _model(self, member: Member, folder: Path) -> PreTrainedModel:
+        return load_member(folder, member, self._dtype, **self._padding.model_options)
 
     def tokenise(self, texts: Sequence[str]) -> tuple[list[Ids], list[int]]:
         return self._tokeniser.tokenise(texts)

@@ -1,8 +1,9 @@
 """Hugging Face folders: load one with no remote code, and save one."""
 
+import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
@@ -11,16 +12,18 @@ import torch
 from huggingface_hub.utils.tqdm import enable_progress_bars as enable_download_bars
 from safetensors.torch import save_file
 from transformers import (
+    AutoConfig,
     AutoModelForSequenceClassification,
     AutoTokenizer,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
 from transformers.utils import logging
+from xxhash import xxh3_128
 
 from exist_ensemble.errors import ExistError, listed
 
-WEIGHTS_FILE = "model.safetensors"
+WEIGHTS_FILE, INDEX_FILE = "model.safetensors", "model.safetensors.index.json"
 # Settings that would have transformers fetch a kernel and run it, or read files elsewhere.
 _REDIRECT = re.compile(
     r"_?(attn|experts)_implementation(_internal)?|quantization_config|transformers_weights"
@@ -44,18 +47,46 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+def redirections(folder: Path, configs: Iterable[str]) -> list[str]:
+    keys: list[str] = []
+    for name in configs:
+        json.loads((folder / name).read_bytes(), object_hook=keys.extend)
+    return [*filter(_REDIRECT.fullmatch, keys), *(file.name for file in folder.glob("adapter_*"))]
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """Its safetensors, if it has any. Those that an index lists may not be there."""
+    if (whole := folder / WEIGHTS_FILE).exists() or not (folder / INDEX_FILE).exists():
+        return [whole] * whole.exists()
+    names = sorted({*json.loads((folder / INDEX_FILE).read_bytes())["weight_map"].values()})
+    if others := [name for name in names if not re.fullmatch(r"\w[\w.-]*\.safetensors", name)]:
+        raise ExistError(
+            f"{folder / INDEX_FILE} lists {listed(others, 2)}, not safetensors beside it."
+        )
+    return [folder / name for name in names]
+
+
+def weights_digest(folder: Path) -> str:
+    digest = xxh3_128()
+    for path in [folder / "config.json", *(weight_files(folder) or sorted(folder.glob("*.bin")))]:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, xxh3_128).digest())
+    return digest.hexdigest()
+
+
 def check_saved(folder: Path) -> None:
     """A member may be a stranger's, so refuse the redirections that `save_model` never writes."""
-    keys: list[str] = []
-    for name in ("config.json", "tokenizer_config.json"):
-        json.loads((folder / name).read_bytes(), object_hook=keys.extend)
-    found = [*filter(_REDIRECT.fullmatch, keys)]
-    found += [f.name for name in ("adapter_*", "*.index.json") for f in folder.glob(name)]
+    found = redirections(folder, ("config.json", "tokenizer_config.json"))
+    found += [file.name for file in folder.glob("*.index.json")]
     if found:
         raise ExistError(
             f"{folder} has {listed(found)}, which could run code or read files outside the run. "
             "Training never writes that, so it is not loaded."
         )
+
+
+def load_config(folder: str) -> Any:
+    return AutoConfig.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
 
 
 def load_tokenizer(folder: str) -> PreTrainedTokenizerBase:

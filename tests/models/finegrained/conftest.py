@@ -13,8 +13,8 @@ OFF = dict.fromkeys(["topic_p", "cl_pred", "s_det", "l_cor", "l_unc"])
 PLAIN = {"adaptation": None, f"{TASK}.seeds": [1]} | {f"{TASK}.{key}": None for key in OFF}
 
 
-def scores(run, gold, tmp_path, out="answers.jsonl"):
-    [predictions] = predict_file(gold, run, tmp_path / out, team=None)
+def scores(run, gold, tmp_path):
+    [predictions] = predict_file(gold, run, tmp_path / "answers.csv", team=None)
     return exist_ensemble.evaluate(predictions, gold)["finegrained"]
 
 

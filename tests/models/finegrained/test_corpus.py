@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from exist_ensemble import ExistError
@@ -5,7 +7,7 @@ from exist_ensemble.data.posts import SAMPLES
 from exist_ensemble.data.sentences import split_sentences
 from exist_ensemble.data.sources import Sources
 from exist_ensemble.data.unlabelled import shortest
-from exist_ensemble.models.finegrained.corpus import read_finegrained
+from exist_ensemble.models.finegrained.corpus import read_accounts
 from exist_ensemble.models.finegrained.glove import read_glove
 from exist_ensemble.recipe import Unlabelled, load_recipe
 from exist_ensemble.taxonomies import TAXONOMIES, labels_of
@@ -15,21 +17,26 @@ from tests.tiny import account_rows, write_rows
 
 def corpus_of(tmp_path, rows, labels="sexism-23", header=COLUMNS):
     recipe = load_recipe("finegrained", PLAIN | {f"{TASK}.labels": labels})
-    return read_finegrained(Sources(write_rows(tmp_path / "a.tsv", rows, header)), recipe)
+    return read_accounts(Sources(write_rows(tmp_path / "a.tsv", rows, header)), recipe)
 
 
 def first_labels(corpus):
-    target = (corpus.training | corpus.validation)[0]
-    return [label for label, has in zip(corpus.labels, target, strict=True) if has]
+    return corpus.data.own[0].labels["finegrained"].split(",")
+
+
+def sides(corpus):
+    """The texts that are trained on, and those that are held out."""
+    rows, held_out = [*enumerate(corpus.data.own)], corpus.data.held_out
+    return ([r.text for n, r in rows if (n in held_out) == side] for side in (False, True))
 
 
 @pytest.mark.parametrize(("name", "least"), [("train", 15), ("test", 4)])
 def test_the_sample_covers_all_23_labels(name, least):
     sources = Sources(SAMPLES["finegrained"] / f"{name}.tsv")
-    corpus = read_finegrained(sources, load_recipe("finegrained", PLAIN))
-    counts = [*map(sum, zip(*corpus.training.values(), *corpus.validation.values(), strict=True))]
+    corpus = read_accounts(sources, load_recipe("finegrained", PLAIN))
+    counts = Counter(x for row in corpus.data.own for x in row.labels["finegrained"].split(","))
     assert len(counts) == 23
-    assert min(counts) >= least
+    assert min(counts.values()) >= least
 
 
 @pytest.mark.parametrize(
@@ -42,27 +49,27 @@ def test_labels_as_people_type_them(tmp_path, cell):
 
 def test_a_row_without_labels_is_left_out(tmp_path, caplog):
     corpus = corpus_of(tmp_path, [["one", "Threats"], ["two", ""], *account_rows(9)])
-    assert "two" not in corpus.texts
+    assert "two" not in [row.text for row in corpus.data.own]
     assert "a.tsv, line 3" in caplog.text
 
 
 def test_the_14_labels_merge_the_23(tmp_path):
     rows = [["a post", "Pay gap,Gaslighting,Mansplaining,Sexual assault"], *account_rows(9)]
     corpus = corpus_of(tmp_path, rows, "sexism-14")
-    assert len(corpus.labels) == 14
+    assert len(corpus.labels["finegrained"]) == 14
     assert first_labels(corpus) == ["Hostile work environment", "Sexual assault", "Other"]
     assert TAXONOMIES["sexism-14"].keys() >= {*labels_of(TAXONOMIES["sexism-23"])}
 
 
 def test_labels_from_the_data(tmp_path):
     rows = [[f"post {n}", cell] for n, cell in enumerate(["joy", "fear,Joy", "anger", "joy"])]
-    assert corpus_of(tmp_path, rows, "data").labels == ("Joy", "anger", "fear")
+    assert corpus_of(tmp_path, rows, "data").labels["finegrained"] == ("Joy", "anger", "fear")
 
 
 @pytest.mark.parametrize(
     ("cell", "message"),
     [
-        ("Threats,Mansplainig", "line 3: unknown label 'Mansplainig'. Did you mean 'Mansplaining'"),
+        ("Threats,Mansplainig", "line 3: .* 'Mansplainig'. Did you mean 'Mansplaining'"),
         ("MORAL POLICING", r"Did you mean 'Moral policing \(excluding tone policing\)'"),
     ],
 )
@@ -77,11 +84,9 @@ def test_too_few_posts_are_refused(tmp_path):
 
 
 def test_a_repeated_text_stays_on_one_side(tmp_path):
-    corpus = corpus_of(tmp_path, account_rows(40) * 2)
-    assert len(corpus.validation) == 12
-    assert not {corpus.texts[r] for r in corpus.training} & {
-        corpus.texts[r] for r in corpus.validation
-    }
+    training, validation = sides(corpus_of(tmp_path, account_rows(40) * 2))
+    assert len(validation) == 12
+    assert not {*training} & {*validation}
 
 
 def test_no_validation_post_enters_through_another_file(options, tmp_path):
@@ -91,10 +96,10 @@ def test_no_validation_post_enters_through_another_file(options, tmp_path):
         for seed, name in enumerate(["labelled", "unlabelled", "negatives"])
     }
     sources = Sources(**files, validation=write_rows(tmp_path / "dev.tsv", held_out, COLUMNS))
-    corpus = read_finegrained(sources, load_recipe(options["recipe"]))
-    assert [corpus.texts[row] for row in corpus.validation] == [text for text, _ in held_out]
-    signals = [corpus.texts[row] for row in corpus.training]
-    signals += [*corpus.unlabelled, *(post.text for post in corpus.detection)]
+    corpus = read_accounts(sources, load_recipe(options["recipe"]))
+    signals, validation = sides(corpus)
+    assert validation == [text for text, _ in held_out]
+    signals += [*corpus.unlabelled["en"], *(post.text for post in corpus.auxiliary.detection)]
     assert len(signals) > 200
     assert not any(text.startswith("They") for text in signals)
 
@@ -144,7 +149,7 @@ def test_a_bad_glove_file_is_named(tmp_path, text, message):
         ({"labels": ["a,b", "c"]}, "could not hold 'a,b'"),
         ({"labels": ["a", "A"]}, "all different"),
         ({"labels": [True, "b"]}, "Quote it"),
-        ({"training.label_smoothing_factor": 0.1}, "single-label"),
+        ({"multi_label": False}, "multi-task needs labels and multi_label"),
         ({f"hierarchy.{s}_stream": False for s in ("static", "contextual", "sentence")}, "are off"),
     ],
 )

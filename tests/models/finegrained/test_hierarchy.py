@@ -4,7 +4,7 @@ from torch import nn
 
 from exist_ensemble.models.finegrained.heads import MultiTaskHeads
 from exist_ensemble.models.finegrained.hierarchy import AttentiveLSTM
-from exist_ensemble.recipe import FinegrainedRecipe
+from exist_ensemble.models.finegrained.options import MultiTaskOptions
 
 
 @pytest.mark.parametrize("lengths", [[1], [3, 1, 7, 2], [2] * 20 + [30, 1, 25]])
@@ -36,7 +36,7 @@ def term(**setting):
         posts = {"input": torch.ones(8, 2)}
         return network(LABELS, posts, TOPICS, CLUSTERS, torch.ones(4))["loss"].item()
 
-    return loss(FinegrainedRecipe(**setting)) - loss(FinegrainedRecipe())
+    return loss(MultiTaskOptions(**setting)) - loss(MultiTaskOptions())
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from transformers import pipeline
 from exist_ensemble import ExistError, load, train
 from exist_ensemble.models.finegrained import auxiliary
 from exist_ensemble.models.transformer import adaptation, frozen
+from exist_ensemble.run.manifest import read_manifest
 from tests.conftest import COMMAND, contents, run_process
 from tests.models.finegrained.conftest import COLUMNS, PLAIN, TASK, scores
 from tests.tiny import MARKERS, account_rows, save_backbone, write_rows
@@ -22,9 +23,8 @@ def flags(options):
     return [part for name, value in options.items() for part in (f"--{name}", value)]
 
 
-@pytest.mark.parametrize("out", ["a.jsonl", "a.csv", "a.parquet"])
-def test_the_full_method_learns(fine_run, gold, tmp_path, out):
-    result = scores(fine_run, gold, tmp_path, out)
+def test_the_full_method_learns(fine_run, gold, tmp_path):
+    result = scores(fine_run, gold, tmp_path)
     assert list(result) == ["instance_f1", "macro_f1", "micro_f1", "jaccard", "subset_accuracy"]
     assert min(result.values()) > 0.9
 
@@ -96,9 +96,8 @@ def test_the_heads_on_a_fine_tuned_transformer(
         assert score == pytest.approx(wanted, abs=0.03)
 
     manifest = json.loads((run / "run.json").read_text())
-    thresholds = manifest["parts"]["finegrained"]["thresholds"]
-    assert list(thresholds) == list(MARKERS)
-    thresholds["Gaslighting"] = 1e-9
+    thresholds = manifest["parts"]["finegrained"]["rules"]["finegrained"]["thresholds"]
+    thresholds[[*MARKERS].index("Gaslighting")] = 1e-9
     (run / "run.json").write_text(json.dumps(manifest))
     assert "Gaslighting" in load(run).predict([text])[0].labels["finegrained"]
 
@@ -130,6 +129,15 @@ def test_an_ablation_computes_nothing_again(fine_run, accounts, options, tmp_pat
     train(accounts, run=tmp_path, overrides=overrides, **options)
     weights = "finegrained/en/seed-1/hierarchy.safetensors"
     assert (tmp_path / weights).read_bytes() != (fine_run / weights).read_bytes()
+
+
+def test_tuning_the_thresholds_keeps_the_members(fine_run, accounts, options, tmp_path):
+    copy, tuned = shutil.copytree(fine_run, tmp_path / "copy"), {f"{TASK}.tune_thresholds": True}
+    with pytest.raises(ExistError, match=r"tune_thresholds.*its vote, and keep its members"):
+        train(accounts, run=copy, overrides=tuned, **options)
+    train(accounts, run=copy, overrides=tuned, overwrite=True, **options)
+    assert contents(copy, MEMBERS) == contents(fine_run, MEMBERS)
+    assert len(read_manifest(copy).group_of("finegrained").rule("finegrained").thresholds) == 4
 
 
 def test_a_killed_training_resumes_to_the_unbroken_result(

@@ -74,6 +74,21 @@ def test_overwrite_replaces_one_part_and_keeps_the_other(whole, english_file, re
     assert list(load(copy).predict([SEXIST])[0].labels) == ["task1", "finegrained"]
 
 
+def test_any_task_of_that_kind_is_a_part_of_its_own(whole, backbone, accounts, saved, tmp_path):
+    def add(name):
+        task = {"kind": "multi-task", "multi_label": True, "labels": "data", "hierarchy": False}
+        values = {"backbones": {"en": str(backbone)}, "tasks": {name: task}}
+        recipe = saved(yaml.safe_dump(values | {"columns": {name: "labels"}}), "a.yaml")
+        return train(accounts, run=copy, recipe=recipe, overrides={"training.max_steps": 1})
+
+    copy = shutil.copytree(whole, tmp_path / "copy")
+    [before], [after] = (load(each).predict([SEXIST]) for each in (whole, add("harms")))
+    assert {*after.scores.pop("harms")} == {*MARKERS}
+    assert after.scores == before.scores
+    with pytest.raises(ExistError, match="has 'task2' in its part 'ensemble' already"):
+        add("task2")
+
+
 def test_the_zip_holds_the_shared_tasks_only(command, whole, test_file, tmp_path):
     command("predict", test_file, "--run", whole, "--team", "us", "--out", tmp_path)
     names = ["exist2021_us/task1_us_1", "exist2021_us/task2_us_1"]

@@ -1,8 +1,7 @@
 """A linear probe: logistic regression on the mean state of an encoder that is not trained."""
 
-import hashlib
 import shutil
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -12,77 +11,59 @@ import torch
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save_file
 from torch import nn
-from xxhash import xxh3_128
 
-from exist_ensemble.cache import once
-from exist_ensemble.ensemble.member import Member
+from exist_ensemble.cache import cache_path, named_by, once
+from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.models.fitted import Fit, Fitted, MemberSplit, TrainingData
 from exist_ensemble.models.kind import Runtime
 from exist_ensemble.models.linear import regress_on_vectors, scored
-from exist_ensemble.models.tokeniser import TOKENISER_FILES, Ids, Tokeniser, log_truncated
+from exist_ensemble.models.tokeniser import Ids, Tokeniser, log_truncated
+from exist_ensemble.models.transformer.backbone import Backbone
 from exist_ensemble.models.transformer.devices import device_for, on_device, precision
-from exist_ensemble.models.transformer.kind import Transformer
 from exist_ensemble.models.transformer.padding import Padding, sent
-from exist_ensemble.models.transformer.storage import (
-    WEIGHTS_FILE,
-    check_saved,
-    load_encoder,
-    save_model,
-)
-from exist_ensemble.models.vector_cache import VectorCache
+from exist_ensemble.models.transformer.shards import Advance, once_in_shards
+from exist_ensemble.models.transformer.storage import check_saved, load_encoder, save_model
 from exist_ensemble.models.windows import in_windows
-from exist_ensemble.progress import progress_bar
 from exist_ensemble.recipe import Recipe
 
-_HEAD = "head.safetensors"
-_STORED_TOGETHER = 256  # texts, and so the most that a kill loses
+_HEAD = "head.safetensors"  # beside the encoder's own files
+_TOGETHER = 256  # texts, whose windows' weights are one matrix
 
 
-class Probe(Transformer):
-    """A member's folder is the encoder's, with the head beside it."""
+def prepare(spec: MemberSpec, recipe: Recipe, backbone: Backbone, data: TrainingData) -> Fit:
+    from exist_ensemble.models.transformer.adaptation import adapted
 
-    @property
-    def runtime_key(self) -> Hashable:
-        return self.spec
+    def save_encoder(folder: Path) -> None:
+        encoder = load_encoder(backbone.folder, **backbone.options)
+        save_model(encoder, backbone.tokenizer, folder, recipe.save_dtype)
 
-    def prepare(self, data: TrainingData) -> Fit:
-        from exist_ensemble.models.transformer.adaptation import adapted
+    def compute(own: list[Ids], advance: Advance) -> torch.Tensor:
+        vectors = []
+        for some in (own[start : start + _TOGETHER] for start in range(0, len(own), _TOGETHER)):
+            vectors.append(torch.from_numpy(encoder.vectors(some)))
+            advance(sum(map(len, some)))
+        return torch.cat(vectors)
 
-        def save_encoder(folder: Path) -> None:
-            backbone = adapted(self.backbone, self.spec, self.recipe, data)
-            encoder = load_encoder(backbone.folder, **backbone.options)
-            save_model(encoder, backbone.tokenizer, folder, self.recipe.save_dtype)
+    backbone = adapted(backbone, recipe, data)
+    key = backbone.fingerprint, backbone.options, recipe.save_dtype
+    # Read back as it was saved, so that the head is fitted to what prediction will give it.
+    encoder = _Encoder(saved := once(named_by(data.work / "encoder", key), save_encoder), recipe)
+    texts, cut = encoder.tokeniser.tokenise([*data.texts.values()])
+    log_truncated(spec.name, len(cut) * data.processes.is_main, encoder.tokeniser.limit)
+    folder = cache_path("vectors", key, str(precision(recipe)), texts)
+    vectors = [each[0].numpy() for each in once_in_shards(folder, texts, compute, "encoding")]
+    return partial(_fit, dict(zip(data.posts, vectors, strict=True)), saved)
 
-        # Read back as it was saved, so that the head is fitted to what prediction will give it.
-        saved = once(
-            data.work / "encoder" / f"{self.spec.name}.{self.recipe.save_dtype}", save_encoder
-        )
-        encoder = _Encoder(saved, self.recipe)
-        texts, cut = encoder.tokeniser.tokenise([*data.texts.values()])
-        log_truncated(self.spec.name, len(cut) * data.processes.is_main, encoder.tokeniser.limit)
-        order = sorted(zip(texts, data.texts, strict=True), key=lambda pair: -len(pair[0]))
-        found: dict[int, NDArray[np.float32]] = {}
-        with progress_bar(data.processes.is_main) as bar:
-            for start in bar.track(range(0, len(order), _STORED_TOGETHER), description="encoding"):
-                ids, rows = zip(*order[start : start + _STORED_TOGETHER], strict=True)
-                found.update(zip(rows, encoder.vectors(ids, keep=True), strict=True))
-        return partial(_fit, found, saved)
 
-    def runtime(self, members: Sequence[Member]) -> Runtime:
-        return _Runtime(self.recipe)
+def save_graph(source: Path, folder: Path) -> None:
+    from exist_ensemble.models.onnx import GRAPH
+    from exist_ensemble.models.transformer.quantisation import save_int8
 
-    def export(self, member: Member, source: Path, folder: Path, is_first: bool) -> str:
-        from exist_ensemble.models.onnx import GRAPH
-        from exist_ensemble.models.transformer.quantisation import save_int8
-
-        check_saved(source)
-        replaced = ("config.json", WEIGHTS_FILE, _HEAD, *(() if is_first else TOKENISER_FILES))
-        shutil.copytree(source, folder, ignore=shutil.ignore_patterns(*replaced))
-        saved = {name: torch.from_numpy(each) for name, each in load_file(source / _HEAD).items()}
-        encoder = load_encoder(str(source), use_safetensors=True, attn_implementation="eager")
-        ids = torch.zeros(3, 5, dtype=torch.long)
-        save_int8(_Probe(encoder, **saved), ids, torch.ones_like(ids).tril(2), folder / GRAPH)
-        return "onnx"
+    check_saved(source)
+    saved = {name: torch.from_numpy(each) for name, each in load_file(source / _HEAD).items()}
+    encoder = load_encoder(str(source), use_safetensors=True, attn_implementation="eager")
+    ids = torch.zeros(3, 5, dtype=torch.long)
+    save_int8(_Probe(encoder, **saved), ids, torch.ones_like(ids).tril(2), folder / GRAPH)
 
 
 def _fit(
@@ -128,9 +109,6 @@ class _Encoder:
         check_saved(folder)
         self._padding = Padding(self._device, self._dtype)
         self.tokeniser = Tokeniser.load(folder, recipe.windows)
-        with (folder / WEIGHTS_FILE).open("rb") as file:
-            digest = hashlib.file_digest(file, xxh3_128).hexdigest()
-        self._cache = VectorCache(digest, self.tokeniser.length, str(self._dtype))
 
     @cached_property
     def _network(self) -> nn.Module:
@@ -138,18 +116,8 @@ class _Encoder:
         model = load_encoder(str(self._folder), dtype=self._dtype, use_safetensors=True, **options)
         return self._padding.ready(_Mean(model), model.config.model_type)
 
-    def vectors(self, texts: Sequence[Ids], keep: bool = False) -> NDArray[np.float32]:
-        """With `keep`, those that the cache lacks are added to it."""
-        found = self._cache.read(texts)
-        if new := [row for row in range(len(texts)) if row not in found]:
-            own = [texts[row] for row in new]
-            found.update(zip(new, computed := self._computed(own), strict=True))
-            if keep:
-                self._cache.write(own, computed)
-        return np.stack([found[row] for row in range(len(texts))])
-
     @torch.no_grad()
-    def _computed(self, texts: Sequence[Ids]) -> NDArray[np.float32]:
+    def vectors(self, texts: Sequence[Ids]) -> NDArray[np.float32]:
         windows, weights = in_windows(texts, self.tokeniser.length)
         network, device = self._network, self._device
 
@@ -162,7 +130,7 @@ class _Encoder:
         return np.asarray(weights @ means[order])
 
 
-class _Runtime(Runtime):
+class ProbeRuntime(Runtime):
     """The members of one spec have the same encoder, which is run once."""
 
     batch_tokens = 16384  # so that windows of like length meet in the encoder's own batches

@@ -1,0 +1,1 @@
+"""Low-rank adapters on a backbone that stays frozen, and outside the run."""
