@@ -22,7 +22,11 @@ POSTS = {
     "Las mujeres son unas inútiles que solo sirven para limpiar.": "yes",
     "Mi hermana es ingeniera y le encanta su trabajo.": "no",
 }
-TAUGHT = {f"The {thing} team should stick to knitting": "yes" for thing in ("red", "blue", "old")}
+TAUGHT = {
+    f"The {which} team {words}": label
+    for which in ("red", "blue", "green", "old", "new", "home", "away", "first")
+    for words, label in (("should stick to knitting", "yes"), ("won on Sunday", "no"))
+}
 OFFLINE = """import sys
 def refuse(event, _):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
@@ -97,11 +101,11 @@ def test_they_predict_and_serve_the_ready_model_and_an_adapted_run(
                 for path in ("/", "/docs", "/docs/static/swagger-ui-bundle.js", "/openapi.json"):
                     assert client.get(path).status_code == 200
                 reply = client.post("/predict", json={"texts": [*TAUGHT, "A new post"]}).json()
-                assert [row["learnt"] for row in reply["predictions"]] == [True] * 3 + [False]
+                assert [row["learnt"] for row in reply["predictions"]] == [True] * 16 + [False]
                 content = json.dumps([{"text": text} for text in POSTS | TAUGHT])
                 answers, _ = outcome(send(client, content, "posts.json", to="csv"))
                 assert {row["text"]: row["sexist"] for row in rows_of(answers)} == POSTS | TAUGHT
-                assert outcome(send(client, taught.read_bytes(), taught.name))[1]["done"] == 6
+                assert outcome(send(client, taught.read_bytes(), taught.name))[1]["done"] == 19
                 refused = send(client, b"PAR1", "posts.parquet")
                 assert (refused.status_code, "pyarrow" in refused.text) == (422, True)
             process.terminate()
