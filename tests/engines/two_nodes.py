@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
+os.environ["RAY_raylet_start_wait_time_s"] = "300"  # noqa: SIM112 (on a busy machine)
 os.environ["RAY_FAKE_CLUSTER"] = "1"  # the autoscaler's nodes are processes of this machine
 
 import psutil
@@ -36,7 +37,8 @@ config = {
     "head_node_type": fake.FAKE_HEAD_NODE_TYPE,
     "available_node_types": {
         fake.FAKE_HEAD_NODE_TYPE: {"resources": {"CPU": 1}, "node_config": {}, "max_workers": 0},
-        "gpu": {"resources": {"CPU": 1, "GPU": 1, "TPU": 0}, "node_config": {}, "max_workers": 1},
+        # With no CPU, so that nothing but the wish for a GPU starts it.
+        "gpu": {"resources": {"CPU": 0, "GPU": 1, "TPU": 0}, "node_config": {}, "max_workers": 1},
     },
     "auth": {},
     "file_mounts": {},
