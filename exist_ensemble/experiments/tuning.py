@@ -172,8 +172,8 @@ def _run(
         labels = {task: own for task in plan.tasks if (own := read_labels(run, task))}
         answers = held_out_answers(run, group, labels)
         trial.scores = {task: own.scores(np.arange(len(own))) for task, own in answers.items()}
-        own = (trial.scores[t][ranking_metric(m, trial.scores[t], t)] for t, m in metrics.items())
-        trial.state, trial.score = "complete", mean(own)
+        main = [trial.scores[t][ranking_metric(m, trial.scores[t], t)] for t, m in metrics.items()]
+        trial.state, trial.score = "complete", mean(main)
         log.info(f"Trial {trial.number} scores {trial.score:.4f}.")
 
 

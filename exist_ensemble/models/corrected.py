@@ -131,6 +131,6 @@ class _Runtime(Runtime):
         own, features = by_task(base.head, logits), Features.of(states, [batch[1][n] for n in rows])
         for corrections in rounds:
             for task in (task for task in member.head.tasks if task.name in corrections):
-                known = centred(own.get(task.name, logits[:, :0]), task.multi_label)
+                known = centred(own.get(task.name, np.zeros((len(rows), 0))), task.multi_label)
                 own[task.name] = corrections[task.name].applied(known, features)
         return joined(member.head, own), states

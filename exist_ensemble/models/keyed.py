@@ -162,7 +162,8 @@ class Probabilities(_Keyed):
                 "weighted.",
             )
         log.warning(f"{found} There {name} gives its mean answer, so the other members decide.")
-        return dict.fromkeys(missing, np.nanmean([*given.values()], axis=0))
+        usual: Vector = np.nanmean([*given.values()], axis=0)
+        return dict.fromkeys(missing, usual)
 
     def _vectors(self, head: Head) -> Mapping[str, Vector]:
         tasks = [self._of_task(task) for task in head.tasks]

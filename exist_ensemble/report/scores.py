@@ -58,7 +58,7 @@ def _by_group(data: ReportData, aligned: AlignedLabels) -> Grid:
 def _by_class(data: ReportData, aligned: AlignedLabels) -> Grid:
     f1 = intervals(partial(_f1_by_class, aligned), data.rows, digits=_EXACT)
     labelled = aligned.labelled(data.rows)
-    is_given = aligned.predicted.hard[labelled].any(axis=0)
+    is_given = aligned.predicted.hard[labelled].sum(axis=0) > 0
     rows = [
         [
             label,

@@ -46,7 +46,7 @@ def sample(
     reading = _reading(columns, where)
     answers = _with_ids(answers, reading)
     request = Request(size, purpose == "training", _listed(by), task, _sources(without), seed)
-    sheet = draw_sample(answers, request, reading, out and fspath(out), overwrite)
+    sheet = draw_sample(answers, request, reading, fspath(out) if out else None, overwrite)
     drawn = pd.DataFrame([*sheet.rows])
     for each in sheet.tasks:
         drawn[each.name] = pd.Series([None] * len(drawn), dtype=object)

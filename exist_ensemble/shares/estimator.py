@@ -91,11 +91,12 @@ def precision_and_recall(
     skipped, having = np.isnan(sample.truth), sample.truth == 1
     # For the interval, the model is wrong about every skipped post, or else right.
     truths = having, np.where(skipped, ~flagged, having), np.where(skipped, flagged, having)
+    everyone = np.ones_like(skipped)
     for name in ("precision", "recall"):
         figures = []
-        for truth, known in zip(truths, (~skipped, True, True), strict=True):
+        for truth, known in zip(truths, (~skipped, everyone, everyone), strict=True):
             concerned = (flagged if name == "precision" else truth) & known
-            rows, right = np.flatnonzero(concerned), 1.0 * (truth & flagged)
+            rows, right = np.flatnonzero(concerned), (truth & flagged).astype(np.float64)
             own = replace(sample, truth=right, scores=right)[rows]
             figures.append((len(rows), share(own, own.weights.sum(), is_part=True)))
         (count, middle), (_, worst), (_, best) = figures

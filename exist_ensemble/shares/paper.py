@@ -178,7 +178,7 @@ def _over_time(section: Section, findings: Findings) -> Figure:
 def _plot(figure: Figure, places: Any, shares: Sequence[Share], is_across: bool) -> None:
     [axes], order = figure.axes, -1 if is_across else 1
     style: dict[str, Any] = {"linestyle": "", "marker": "o", "markersize": 3.5, "clip_on": False}
-    flagged = (places, [share.flagged for share in shares])[::order]
+    flagged: tuple[Any, ...] = (places, [share.flagged for share in shares])[::order]
     axes.plot(*flagged, color="#d55e00", fillstyle="none", label="flagged by the model", **style)
     if shares[0].estimate is not None:
         middle, low, high = np.array([(s.estimate, s.low, s.high) for s in shares]).T

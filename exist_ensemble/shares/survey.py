@@ -40,7 +40,7 @@ class Survey:
 
     def lacking(self, task: Task) -> tuple[int, int]:
         """How many posts have no label for it, and how many need one."""
-        ruled_out = {task.parent.otherwise} if task.parent else set[str]()
+        ruled_out = frozenset([task.parent.otherwise] if task.parent else [])
         needed = [own for own in self.labels(task) if own != ruled_out]
         return needed.count(None), len(needed)
 

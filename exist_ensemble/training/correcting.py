@@ -65,7 +65,7 @@ def correct_run(
     old = {task.name: task for task in manifest.trained}
     trained = [*old, *(added := [t.name for t in corrections.gold if t.name not in old])]
     by_path = {member.path: member for member in manifest.members_of(old)}
-    groups, sources, fits = {}, {}, list[TaskFit]()
+    groups, sources, fits = {}, dict[Member, Member](), list[TaskFit]()
     for name, group in manifest.groups.items():
         names = [*group.recipe.tasks, *added * (name == ENSEMBLE)]
         own = [task for task in corrections.gold if task.name in names]
@@ -73,10 +73,11 @@ def correct_run(
         members = {member: by_path[paths[member]] for member in group.members_of(trained)}
         todo = [TaskFit(t, kept_classes(t, old.get(t.name)), group, corrections) for t in own]
         taught = {m: members[m] for m in group.members_of([task.name for task in own])}
-        for each, *read in _outputs(source, manifest, group, [*taught.values()], corrections.posts):
+        read = _outputs(source, manifest, group, [*taught.values()], corrections.posts)
+        for each, rows, outputs, features in read:
             for member in (member for member in taught if taught[member] == each):
                 for fit in (fit for fit in todo if fit.task.name in member.serves):
-                    fit.add(member, *read)
+                    fit.add(member, rows, outputs, features)
         groups[name], sources, fits = group, sources | members, fits + todo
     changes = {fit: fit.settle() for fit in fits}
     if not (kept := {fit: change for fit, change in changes.items() if not change.is_loss}):

@@ -110,5 +110,5 @@ def _checkpoint_only_what_trains(network: nn.Module) -> None:
     def excuse(_: nn.Module, keys: Any) -> None:
         keys.missing_keys[:] = [name for name in keys.missing_keys if name not in frozen]
 
-    network.register_state_dict_post_hook(leave_out)  # type: ignore[no-untyped-call]
-    network.register_load_state_dict_post_hook(excuse)  # type: ignore[no-untyped-call]
+    network.register_state_dict_post_hook(leave_out)
+    network.register_load_state_dict_post_hook(excuse)

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, expected
@@ -40,7 +40,7 @@ class EncoderOptions(Options):
 class Transformer(Kind):
     """Its methods import torch, which checking a recipe and an exported run do without."""
 
-    Options = EncoderOptions
+    Options: ClassVar[type[EncoderOptions]] = EncoderOptions
     options: EncoderOptions
 
     @cached_property
