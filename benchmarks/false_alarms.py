@@ -8,8 +8,8 @@ from pathlib import Path
 import typer
 from scipy.stats import binomtest
 
-from exist_ensemble.data.answer_files import read_answer_files
-from exist_ensemble.data.labels import read_labels
+from exist_ensemble.data.files.answer_files import read_answer_files
+from exist_ensemble.data.labels.columns import read_labels
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.tasks import TASKS
 

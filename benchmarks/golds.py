@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.answer_files import with_golds
-from exist_ensemble.data.labels import read_labels, read_scores
+from exist_ensemble.data.files.answer_files import with_golds
+from exist_ensemble.data.labels.columns import read_labels, read_scores
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.tasks import TWEETS, tasks_on
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.ensemble.calibration import cross_fitted
 from exist_ensemble.ensemble.held_out import HeldOut
 from exist_ensemble.ensemble.vote import Answers

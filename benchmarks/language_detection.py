@@ -9,10 +9,10 @@ from pathlib import Path
 import py3langid
 import typer
 
-from exist_ensemble.data.detection import detect, detect_language
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.normalise import WORDS_ONLY, normalise, wording
 from exist_ensemble.data.posts import Post, posts_of, read_input
+from exist_ensemble.data.text.detection import detect, detect_language
+from exist_ensemble.data.text.normalise import WORDS_ONLY, normalise, wording
 
 OWN = ("en", "es")
 FEWEST_WORDS = 8  # of a foreign post that counts

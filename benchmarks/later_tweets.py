@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from exist_ensemble.data.answer_files import read_answer_files
+from exist_ensemble.data.files.answer_files import read_answer_files
 from exist_ensemble.data.posts import posts_of, read_input
 from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.inference.model import usable_manifest

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from exist_ensemble.data.answer_files import with_golds
+from exist_ensemble.data.files.answer_files import with_golds
 from exist_ensemble.data.posts import read_input
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.report.behaviour import BEHAVIOUR_FILE
 
 WRITTEN = Path(__file__).with_name("written")

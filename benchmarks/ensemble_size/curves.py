@@ -15,7 +15,7 @@ import typer
 from matplotlib.figure import Figure
 
 from benchmarks.ensemble_size.train import SECONDS_FILE
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.report.figures import STYLE

@@ -16,8 +16,8 @@ import typer
 import exist_ensemble
 from benchmarks.multi_label.baselines import BASELINES, Split
 from benchmarks.multi_label.sets import Rows, read_rows, write_rows
-from exist_ensemble.data.normalise import normalise
-from exist_ensemble.data.unlabelled import shortest
+from exist_ensemble.data.splits.unlabelled import shortest
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.ensemble.thresholds import Floats, label_sets
 from exist_ensemble.inference.model import usable_manifest
 from exist_ensemble.models import kind_of

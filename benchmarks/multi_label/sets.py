@@ -12,8 +12,8 @@ from pathlib import Path
 
 import typer
 
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import read_input
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.recipe import Normalisation
 
 Rows = list[tuple[str, str]]

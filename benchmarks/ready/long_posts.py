@@ -15,8 +15,8 @@ import typer
 
 import exist_ensemble
 from benchmarks.ready.accuracy import scored, share
-from exist_ensemble.data.sentences import split_sentences
-from exist_ensemble.data.spans import SHORT_WORDS, word_count
+from exist_ensemble.data.text.sentences import split_sentences
+from exist_ensemble.data.text.spans import SHORT_WORDS, word_count
 from exist_ensemble.inference.model import READY, Model
 from exist_ensemble.report.behaviour import BEHAVIOUR_FILE
 from ready import sources

@@ -14,7 +14,7 @@ import typer
 from sklearn.metrics import accuracy_score, f1_score
 
 import exist_ensemble
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.text.normalise import wording
 
 BODY = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

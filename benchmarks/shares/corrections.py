@@ -13,7 +13,7 @@ import typer
 from sklearn.metrics import accuracy_score, f1_score
 
 import exist_ensemble
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.text.normalise import wording
 
 
 def read(file: Path, truth: str, split: str, part: str) -> pd.DataFrame:

@@ -15,8 +15,8 @@ import typer
 from benchmarks.hardware import half_precision, hardware
 from benchmarks.processes import measure
 from exist_ensemble.cli.options import overrides_of
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import read_input
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.models.transformer import hub
 from exist_ensemble.recipe import Recipe, load_recipe
 

@@ -24,7 +24,7 @@ from exist_ensemble.answers.schema import (
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions, plain
 from exist_ensemble.data.files.records import OnDisk, Record, Table
 from exist_ensemble.data.files.table import Source, open_table
-from exist_ensemble.data.spellings import yes_or_no
+from exist_ensemble.data.labels.spellings import yes_or_no
 from exist_ensemble.errors import ExistError, Option, expected, listed
 from exist_ensemble.prediction import OTHER_LANGUAGE
 from exist_ensemble.tasks import DECLARED, LATER_TASKS, TASKS, VIDEOS, Parent, Task, tasks_on

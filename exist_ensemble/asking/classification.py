@@ -14,8 +14,8 @@ from exist_ensemble.asking.likelihoods import label_shares, letters
 from exist_ensemble.asking.prompting import Message, Prompt, as_data
 from exist_ensemble.asking.replies import Ask, UnansweredError
 from exist_ensemble.asking.table import Form, Row
-from exist_ensemble.data.descriptions import Descriptions
 from exist_ensemble.data.posts import Post
+from exist_ensemble.data.splits.descriptions import Descriptions
 from exist_ensemble.ensemble.thresholds import label_sets
 from exist_ensemble.errors import listed
 from exist_ensemble.prediction import Prediction

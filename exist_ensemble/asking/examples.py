@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from exist_ensemble.data.labels import label_set, read_labels
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.labels.columns import label_set, read_labels
+from exist_ensemble.data.labels.spellings import with_task_labels
 from exist_ensemble.data.posts import Post, posts_of, read_input
-from exist_ensemble.data.spellings import with_task_labels
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import log
 from exist_ensemble.tasks import Task, is_ranked_by_icm, tasks_on

@@ -13,11 +13,11 @@ from exist_ensemble.asking.pictures import Pictures
 from exist_ensemble.asking.prose import Description, Translation
 from exist_ensemble.asking.server import Server
 from exist_ensemble.asking.table import Form, write_answers
-from exist_ensemble.data.descriptions import Descriptions
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.posts import Post, posts_of, read_input
+from exist_ensemble.data.splits.descriptions import Descriptions
 from exist_ensemble.errors import ExistError
 from exist_ensemble.files import Output
 

@@ -11,9 +11,9 @@ from exist_ensemble.asking.pictures import Pictures
 from exist_ensemble.asking.prompting import Prompt, as_data, language_name
 from exist_ensemble.asking.replies import EMPTY, REFUSED, Ask, Reply, UnansweredError
 from exist_ensemble.asking.table import Form, Row
-from exist_ensemble.data.descriptions import DESCRIPTION
-from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post
+from exist_ensemble.data.splits.descriptions import DESCRIPTION
+from exist_ensemble.data.text.language import language_code
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.prediction import Prediction
 

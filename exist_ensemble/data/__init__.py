@@ -1,1 +1,1 @@
-"""From a file to posts: reading, normalisation, language routing and splits."""
+"""From a file to posts. Files, labels, text and splits each have a folder."""

@@ -11,8 +11,8 @@ from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.table import Source, open_table, path_of
-from exist_ensemble.data.labels import spelled
-from exist_ensemble.data.language import language_code
+from exist_ensemble.data.labels.columns import spelled
+from exist_ensemble.data.text.language import language_code
 from exist_ensemble.reading import InputFile
 from exist_ensemble.tasks import DECLARED, ENSEMBLE, TASKS
 

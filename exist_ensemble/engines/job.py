@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 
 from exist_ensemble.data.files.announcing import log_layout
+from exist_ensemble.data.files.storage import input_files
 from exist_ensemble.data.posts import SAMPLE_NOTICE, content_hash, sample_test
-from exist_ensemble.data.storage import input_files
 from exist_ensemble.engines import cluster
 from exist_ensemble.engines.output import OutputFolder, shard_name
 from exist_ensemble.engines.plan import PlannedFile, Reader, plan

@@ -10,8 +10,8 @@ from uuid import uuid4
 from pyarrow.fs import FileInfo, FileSelector, FileType, LocalFileSystem
 
 from exist_ensemble.data.files.shards import UNFINISHED
+from exist_ensemble.data.files.storage import StoredFile, located
 from exist_ensemble.data.posts import content_hash
-from exist_ensemble.data.storage import StoredFile, located
 from exist_ensemble.errors import ExistError, Option, accessing, listed
 from exist_ensemble.files import locked
 

@@ -18,9 +18,9 @@ from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Record, Table, duplicate_id
 from exist_ensemble.data.files.rows import POST_COLUMNS
+from exist_ensemble.data.files.storage import StoredFile
 from exist_ensemble.data.files.table import as_one, chosen, open_shard
 from exist_ensemble.data.posts import Post, content_hash, stream_posts
-from exist_ensemble.data.storage import StoredFile
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.loop import CHUNK_ROWS
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import edition_of, is_answer_files
+from exist_ensemble.data.files.answer_files import edition_of, is_answer_files
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.posts import posts_of
 from exist_ensemble.errors import ExistError, accessing, expected, listed

@@ -14,10 +14,10 @@ from exist_ensemble.answers.schema import Columns
 from exist_ensemble.answers.writing import SUFFIXES, check_rows, write_table
 from exist_ensemble.cache import once
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.labels import spelled
-from exist_ensemble.data.normalise import normalise, wording
+from exist_ensemble.data.labels.columns import spelled
 from exist_ensemble.data.posts import Post, posts_of
-from exist_ensemble.data.split import folds
+from exist_ensemble.data.splits.holdout import folds
+from exist_ensemble.data.text.normalise import normalise, wording
 from exist_ensemble.errors import ExistError
 from exist_ensemble.experiments.job import Job, identity, work_folder
 from exist_ensemble.files import Output

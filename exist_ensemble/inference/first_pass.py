@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load
 
-from exist_ensemble.data.normalise import normalise
-from exist_ensemble.data.spans import is_long
+from exist_ensemble.data.text.normalise import normalise
+from exist_ensemble.data.text.spans import is_long
 from exist_ensemble.ensemble.head import softmax
 from exist_ensemble.ensemble.vote import Answer, Answers, Rule, decide
 from exist_ensemble.errors import ExistError, accessing

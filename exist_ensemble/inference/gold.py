@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import is_answer_files, with_golds
+from exist_ensemble.data.files.answer_files import is_answer_files, with_golds
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.labels import has_scores
+from exist_ensemble.data.labels.columns import has_scores
+from exist_ensemble.data.labels.spellings import is_annotated, with_task_labels
 from exist_ensemble.data.posts import read_input
-from exist_ensemble.data.spellings import is_annotated, with_task_labels
 from exist_ensemble.errors import ExistError
 from exist_ensemble.prediction import Prediction, named
 from exist_ensemble.run.manifest import Manifest

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from exist_ensemble.data.descriptions import with_description
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.spans import Span, halves, is_long, spans_of, word_count
+from exist_ensemble.data.splits.descriptions import with_description
+from exist_ensemble.data.text.normalise import normalise
+from exist_ensemble.data.text.spans import Span, halves, is_long, spans_of, word_count
 from exist_ensemble.ensemble.long_posts import Parts
 from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.models.kind import Runtime

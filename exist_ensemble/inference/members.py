@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from exist_ensemble.data.descriptions import UNDESCRIBED, Descriptions
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.spans import Span
+from exist_ensemble.data.splits.descriptions import UNDESCRIBED, Descriptions
+from exist_ensemble.data.text.spans import Span
 from exist_ensemble.ensemble.early_exit import EarlyExit, Need
 from exist_ensemble.ensemble.long_posts import decide_by_parts, yes_class
 from exist_ensemble.ensemble.member import Member

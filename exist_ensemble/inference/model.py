@@ -9,8 +9,8 @@ from exist_ensemble.answers.schema import Columns
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.repairs import repaired
 from exist_ensemble.data.files.table import Source
-from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post, read_input
+from exist_ensemble.data.text.language import language_code
 from exist_ensemble.errors import ExistError, listed, public
 from exist_ensemble.inference.loop import answer_all
 from exist_ensemble.inference.predictor import AnswerOptions, Predictor, Resources

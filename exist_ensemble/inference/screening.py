@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from exist_ensemble.data.detection import can_detect, detect, detect_language
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post
+from exist_ensemble.data.text.detection import can_detect, detect, detect_language
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.prediction import MALFORMED, NO_TEXT, OTHER_LANGUAGE, REMOVED
 from exist_ensemble.recipe import Normalisation
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from exist_ensemble.data.labelled import Labelled
 from exist_ensemble.data.posts import Post
+from exist_ensemble.data.splits.labelled import Labelled
 from exist_ensemble.ensemble.head import Floats, Head
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.thresholds import label_sets

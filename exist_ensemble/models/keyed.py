@@ -16,9 +16,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 from safetensors.numpy import load_file, save_file
 
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.files.vectors import (
+    Vector,
+    files_sha256,
+    read_embeddings,
+    read_probabilities,
+)
 from exist_ensemble.data.posts import Post, content_hash, plain_id
-from exist_ensemble.data.vectors import Vector, files_sha256, read_embeddings, read_probabilities
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.ensemble.head import Floats, Head
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, listed

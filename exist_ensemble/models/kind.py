@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.ensemble.member import Member, MemberSpec
 from exist_ensemble.models.fitted import Corpus, Fit, MemberSplit, TrainingData
 from exist_ensemble.recipe import Recipe, entry

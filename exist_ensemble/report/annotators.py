@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.data.annotators import TRAITS, Annotators
+from exist_ensemble.data.labels.annotators import TRAITS, Annotators
 from exist_ensemble.report.blocks import Block, Grid, with_interval
 from exist_ensemble.report.data import ReportData
 from exist_ensemble.scoring.aligned import AlignedLabels, Labels

@@ -8,8 +8,8 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.data.noise import CHANGES, with_noise
 from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.data.text.noise import CHANGES, with_noise
 from exist_ensemble.ensemble.early_exit import Need
 from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.predictor import Predictor

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.data.annotators import Annotators, annotators_of
 from exist_ensemble.data.files.columns import ReadOptions
+from exist_ensemble.data.labels.annotators import Annotators, annotators_of
 from exist_ensemble.data.posts import Post, posts_of
 from exist_ensemble.ensemble.held_out import voter_means
 from exist_ensemble.ensemble.vote import Probabilities, Rule

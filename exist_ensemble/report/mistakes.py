@@ -7,7 +7,7 @@ from itertools import compress, product
 
 import numpy as np
 
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.report.blocks import Block, Grid
 from exist_ensemble.report.data import ReportData
 from exist_ensemble.scoring.aligned import AlignedLabels

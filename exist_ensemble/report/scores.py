@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import edition_of
+from exist_ensemble.data.files.answer_files import edition_of
 from exist_ensemble.markup import DASH
 from exist_ensemble.report.blocks import Block, Grid, with_interval
 from exist_ensemble.report.data import ReportData

@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.posts import content_hash
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Rule
 from exist_ensemble.recipe import LanguageCode, Recipe

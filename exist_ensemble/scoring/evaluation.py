@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from exist_ensemble.data.answer_files import edition_of
+from exist_ensemble.data.files.answer_files import edition_of
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.table import Source
 from exist_ensemble.errors import ExistError, public

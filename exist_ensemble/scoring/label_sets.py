@@ -5,8 +5,8 @@ from functools import partial
 
 from exist_ensemble.answers.reading import scored_task
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.labels import label_names
-from exist_ensemble.data.spellings import with_task_labels
+from exist_ensemble.data.labels.columns import label_names
+from exist_ensemble.data.labels.spellings import with_task_labels
 from exist_ensemble.tasks import DECLARED, LATER_TASKS, TASKS, TWEETS, Task, tasks_on
 from exist_ensemble.taxonomies import (
     TAXONOMIES,

@@ -10,19 +10,23 @@ import numpy as np
 
 from exist_ensemble.answers.reading import is_learnt, task_names, why_unanswered
 from exist_ensemble.answers.schema import LEARNT, SCORES, UNANSWERED, USUAL_TASKS
-from exist_ensemble.data.answer_files import check_no_group, is_answer_files, read_answer_files
+from exist_ensemble.data.files.answer_files import (
+    check_no_group,
+    is_answer_files,
+    read_answer_files,
+)
 from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.files.table import Source, path_of, read_table
-from exist_ensemble.data.labels import (
+from exist_ensemble.data.labels.columns import (
     has_scores,
     label_set,
     read_labels,
     read_scores,
 )
-from exist_ensemble.data.language import language_code
-from exist_ensemble.data.spellings import is_annotated, with_task_labels
+from exist_ensemble.data.labels.spellings import is_annotated, with_task_labels
+from exist_ensemble.data.text.language import language_code
 from exist_ensemble.errors import ExistError, Option, listed
 from exist_ensemble.prediction import Prediction
 from exist_ensemble.progress import log

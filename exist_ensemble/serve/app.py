@@ -17,8 +17,8 @@ from starlette.exceptions import HTTPException
 from exist_ensemble.answers.schema import Columns
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.repairs import repaired
-from exist_ensemble.data.language import language_code
 from exist_ensemble.data.posts import Post
+from exist_ensemble.data.text.language import language_code
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.inference.predictor import AnswerOptions, Predictor
 from exist_ensemble.prediction import Prediction

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from exist_ensemble.data.draws import COLUMN, DISPUTED
 from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions, plain
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
-from exist_ensemble.data.spellings import with_task_labels
-from exist_ensemble.data.typed_labels import MODELS_ANSWER, MOST_LABELS, open_typed, task_in
+from exist_ensemble.data.labels.draws import COLUMN, DISPUTED
+from exist_ensemble.data.labels.spellings import with_task_labels
+from exist_ensemble.data.labels.typed import MODELS_ANSWER, MOST_LABELS, open_typed, task_in
 from exist_ensemble.errors import ExistError, Option, listed
 from exist_ensemble.shares.collection import files_read
 from exist_ensemble.shares.gold import is_same_text

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from exist_ensemble.data.draws import Draw
 from exist_ensemble.data.files.records import Record
+from exist_ensemble.data.labels.draws import Draw
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.shares.collection import KEEP_COLUMNS, Collection, as_option, described
 from exist_ensemble.shares.design import Checksum

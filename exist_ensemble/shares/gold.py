@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from exist_ensemble.data.draws import COLUMN, DISPUTED, TRAINING, Draw
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.table import Source
-from exist_ensemble.data.labels import has_scores
-from exist_ensemble.data.typed_labels import TypedRow, open_typed, typed_rows
+from exist_ensemble.data.labels.columns import has_scores
+from exist_ensemble.data.labels.draws import COLUMN, DISPUTED, TRAINING, Draw
+from exist_ensemble.data.labels.typed import TypedRow, open_typed, typed_rows
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.shares.collection import Collection, files_read
 

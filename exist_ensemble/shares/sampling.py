@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exist_ensemble.data.draws import COLUMN, RANDOM, TRAINING, Draw
 from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.files.records import Record
 from exist_ensemble.data.files.table import Source, read_table
-from exist_ensemble.data.typed_labels import MODELS_ANSWER
+from exist_ensemble.data.labels.draws import COLUMN, RANDOM, TRAINING, Draw
+from exist_ensemble.data.labels.typed import MODELS_ANSWER
 from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import log
 from exist_ensemble.shares.collection import KEEP_COLUMNS, Collection, files_read, open_collection

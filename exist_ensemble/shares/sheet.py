@@ -13,7 +13,7 @@ from openpyxl.utils import get_column_letter
 from openpyxl.worksheet.datavalidation import DataValidation
 
 from exist_ensemble.answers.spreadsheets import write_csv
-from exist_ensemble.data.draws import COLUMN
+from exist_ensemble.data.labels.draws import COLUMN
 from exist_ensemble.files import Output
 from exist_ensemble.tasks import Task
 

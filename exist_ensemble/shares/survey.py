@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from exist_ensemble.data.draws import COLUMN, RANDOM, SHUFFLED
+from exist_ensemble.data.labels.draws import COLUMN, RANDOM, SHUFFLED
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.shares.collection import Collection, described, is_binary
 from exist_ensemble.shares.frame import Frames, Stratum

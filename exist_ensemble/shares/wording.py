@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from exist_ensemble.data.draws import SHUFFLED, Draw
+from exist_ensemble.data.labels.draws import SHUFFLED, Draw
 from exist_ensemble.progress import log
 from exist_ensemble.shares.collection import described
 from exist_ensemble.shares.findings import BLANK, Contrast, Findings, Measure, Share

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.annotations import task_number
+from exist_ensemble.data.labels.annotations import task_number
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError
 from exist_ensemble.prediction import Prediction, named

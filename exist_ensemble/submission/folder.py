@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
-from exist_ensemble.data.answer_files import SUBMITTED, read_answer_files
-from exist_ensemble.data.editions import named_task, year_of_posts
+from exist_ensemble.data.files.answer_files import SUBMITTED, read_answer_files
+from exist_ensemble.data.files.editions import named_task, year_of_posts
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.posts import Post
 from exist_ensemble.errors import ExistError, Option, accessing, listed

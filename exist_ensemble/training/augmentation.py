@@ -5,8 +5,8 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
-from exist_ensemble.data.noise import with_noise
-from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.text.noise import with_noise
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.training.plan import Plan
 
 

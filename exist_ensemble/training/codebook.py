@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.spellings import with_task_labels, yes_or_no
-from exist_ensemble.data.typed_labels import MOST_LABELS, task_in
+from exist_ensemble.data.labels.spellings import with_task_labels, yes_or_no
+from exist_ensemble.data.labels.typed import MOST_LABELS, task_in
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Rule
 from exist_ensemble.errors import ExistError, Option, expected, listed

@@ -11,8 +11,8 @@ import numpy as np
 
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.files.table import Source
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post, content_hash
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.ensemble.head import Floats
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.ensemble.vote import Indices

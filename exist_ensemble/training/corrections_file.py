@@ -6,17 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from exist_ensemble.data.draws import COLUMN, DISPUTED, Draw
 from exist_ensemble.data.files.columns import ReadOptions, plain
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.table import Source
-from exist_ensemble.data.labels import numbered
-from exist_ensemble.data.language import language_code
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.labels.columns import numbered
+from exist_ensemble.data.labels.draws import COLUMN, DISPUTED, Draw
+from exist_ensemble.data.labels.spellings import with_mapped_labels, yes_or_no
+from exist_ensemble.data.labels.typed import MODELS_ANSWER, TypedRow, open_typed, typed_rows
 from exist_ensemble.data.posts import Post
-from exist_ensemble.data.spellings import with_mapped_labels, yes_or_no
-from exist_ensemble.data.typed_labels import MODELS_ANSWER, TypedRow, open_typed, typed_rows
+from exist_ensemble.data.text.language import language_code
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.ensemble.head import Floats
 from exist_ensemble.ensemble.vote import Indices
 from exist_ensemble.errors import ExistError, Option, listed

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from exist_ensemble.cache import cache_path
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.labelled import Labelled, Row, wordings_in
-from exist_ensemble.data.language import check_language
-from exist_ensemble.data.normalise import normalise, wording
 from exist_ensemble.data.posts import Post, content_hash, posts_of, read_input
+from exist_ensemble.data.splits.labelled import Labelled, Row, wordings_in
+from exist_ensemble.data.text.language import check_language
+from exist_ensemble.data.text.normalise import normalise, wording
 from exist_ensemble.errors import ExistError
 from exist_ensemble.inference.loop import answer_every
 from exist_ensemble.inference.model import usable_manifest

@@ -7,7 +7,7 @@ from itertools import product, takewhile
 import numpy as np
 from numpy.typing import ArrayLike
 
-from exist_ensemble.data.labels import label_set, numbered
+from exist_ensemble.data.labels.columns import label_set, numbered
 from exist_ensemble.data.posts import content_hash
 from exist_ensemble.ensemble.calibration import estimate, fit_rules
 from exist_ensemble.ensemble.held_out import HeldOut, voter_means

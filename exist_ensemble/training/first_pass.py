@@ -14,8 +14,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from exist_ensemble.cache import cache_path
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.posts import Post, posts_of, read_input
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.errors import ExistError
 from exist_ensemble.files import atomic_write, locked
 from exist_ensemble.inference.first_pass import readable

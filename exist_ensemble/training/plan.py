@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from exist_ensemble.data.descriptions import with_description, with_descriptions
-from exist_ensemble.data.labelled import Labelled, Row, read_labelled
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import Post, content_hash
-from exist_ensemble.data.sources import Sources
-from exist_ensemble.data.translations import with_translations
-from exist_ensemble.data.unlabelled import read_corpus, shortest
+from exist_ensemble.data.splits.descriptions import with_description, with_descriptions
+from exist_ensemble.data.splits.labelled import Labelled, Row, read_labelled
+from exist_ensemble.data.splits.sources import Sources
+from exist_ensemble.data.splits.translations import with_translations
+from exist_ensemble.data.splits.unlabelled import read_corpus, shortest
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.ensemble.member import MemberSpec
 from exist_ensemble.models.fitted import Corpus, MemberSplit
 from exist_ensemble.progress import log

@@ -5,8 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from exist_ensemble.data.labelled import Labelled, Row
-from exist_ensemble.data.split import MIN_CLASS_ROWS, common_holdout, folds, stratified_split
+from exist_ensemble.data.splits.holdout import (
+    MIN_CLASS_ROWS,
+    common_holdout,
+    folds,
+    stratified_split,
+)
+from exist_ensemble.data.splits.labelled import Labelled, Row
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.models.fitted import MemberSplit

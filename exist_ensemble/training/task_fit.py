@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from exist_ensemble.data.draws import COLUMN, RANDOM
+from exist_ensemble.data.labels.draws import COLUMN, RANDOM
 from exist_ensemble.ensemble.head import TINY, Floats, Head
 from exist_ensemble.ensemble.held_out import HeldOut
 from exist_ensemble.ensemble.member import Member

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from exist_ensemble.data.answer_files import edition_of
+from exist_ensemble.data.files.answer_files import edition_of
 from exist_ensemble.data.files.table import Source, path_of
 from exist_ensemble.data.posts import SAMPLE_NOTICE, SAMPLES
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.errors import ExistError, expected
 from exist_ensemble.progress import log, showing_log
 from exist_ensemble.recipe import Recipe, load_recipe

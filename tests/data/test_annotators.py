@@ -2,7 +2,7 @@ import pytest
 
 from exist_ensemble import ExistError
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.labels import read_labels, read_scores
+from exist_ensemble.data.labels.columns import read_labels, read_scores
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.tasks import tasks_on
 from tests.tiny import write_json

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.answer_files import with_golds
-from exist_ensemble.data.labels import read_labels, read_scores
+from exist_ensemble.data.files.answer_files import with_golds
+from exist_ensemble.data.labels.columns import read_labels, read_scores
 from exist_ensemble.data.posts import read_input
 from exist_ensemble.tasks import LATER_TASKS
 from tests.tiny import annotated_tweets, write_json

@@ -1,9 +1,9 @@
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data import detection
-from exist_ensemble.data.detection import detect, detect_language
 from exist_ensemble.data.posts import SAMPLES, posts_of, read_input
+from exist_ensemble.data.text import detection
+from exist_ensemble.data.text.detection import detect, detect_language
 
 BOTH = ("en", "es")
 

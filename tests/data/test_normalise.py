@@ -1,6 +1,6 @@
 import pytest
 
-from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.recipe import Normalisation, load_recipe
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from exist_ensemble import ExistError
 from exist_ensemble.data.files.cells import MAX_CELL_CHARACTERS
-from exist_ensemble.data.labels import check_hierarchy, read_labels
+from exist_ensemble.data.labels.columns import check_hierarchy, read_labels
 from exist_ensemble.data.posts import SAMPLES, posts_of, read_input, training_hash
 from exist_ensemble.tasks import TASKS
 from tests.tiny import write_rows

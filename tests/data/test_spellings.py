@@ -2,9 +2,9 @@ import pytest
 
 from exist_ensemble import ExistError
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.labels import check_hierarchy, read_labels
+from exist_ensemble.data.labels.columns import check_hierarchy, read_labels
+from exist_ensemble.data.labels.spellings import with_task_labels
 from exist_ensemble.data.posts import read_input
-from exist_ensemble.data.spellings import with_task_labels
 from exist_ensemble.tasks import LATER_TASKS, TASKS, Parent, Refinement, Task
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exist_ensemble.data.split import stratified_split
+from exist_ensemble.data.splits.holdout import stratified_split
 
 
 def test_each_seed_has_its_own_stratified_80_20_split():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.vectors import read_embeddings, read_probabilities
+from exist_ensemble.data.files.vectors import read_embeddings, read_probabilities
 from exist_ensemble.tasks import tasks_on
 
 VECTORS = {"07": [0.5, -1.0], "8": [2.0, 0.001]}

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from exist_ensemble.data.storage import StoredFile, input_files
+from exist_ensemble.data.files.storage import StoredFile, input_files
 from exist_ensemble.engines import cluster, job, plan
 from exist_ensemble.engines.cluster import connected
 from exist_ensemble.engines.output import ATTEMPTS, OutputFolder

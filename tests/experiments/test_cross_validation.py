@@ -5,7 +5,7 @@ import yaml
 from sklearn.metrics import f1_score
 
 import exist_ensemble
-from exist_ensemble.data.normalise import wording
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.experiments import cross_validation
 from tests import counting
 from tests.conftest import json_lines

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exist_ensemble import load
-from exist_ensemble.data.spans import SHORT_WORDS, halves, spans_of, word_count
+from exist_ensemble.data.text.spans import SHORT_WORDS, halves, spans_of, word_count
 from exist_ensemble.ensemble.long_posts import yes_class
 from exist_ensemble.tasks import Task
 from tests import counting

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.noise import CHANGES, with_noise
+from exist_ensemble.data.text.noise import CHANGES, with_noise
 from tests import counting
 from tests.tiny import keyword_rows, write_rows
 

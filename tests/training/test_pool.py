@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from exist_ensemble import ExistError, train
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.models import kind_of
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training import schedule

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from exist_ensemble import ExistError
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.recipe import load_recipe
 from exist_ensemble.training.plan import plan_group
 from tests.tiny import HEADER, keyword_rows, write_rows

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from exist_ensemble import ExistError, evaluate, load, train
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.inference.files import predict_file
 from exist_ensemble.models import kind_of
 from exist_ensemble.models.transformer import frozen

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from exist_ensemble.data.editions import in_edition
 from exist_ensemble.data.files.columns import AS_FOUND, TEXT_HEADERS, ReadOptions, plain
+from exist_ensemble.data.files.editions import in_edition
 from exist_ensemble.data.files.layout import Layout
 from exist_ensemble.data.files.nested import ENVELOPES
 from exist_ensemble.data.files.plan import RawRow, RawTable

@@ -8,7 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.annotators import judged_by
 from exist_ensemble.data.files.cells import as_cell
 from exist_ensemble.data.files.chats import open_chat
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions, plain
@@ -20,7 +19,8 @@ from exist_ensemble.data.files.records import OnDisk, Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS, table_of
 from exist_ensemble.data.files.shards import WORKBOOKS, files_of
 from exist_ensemble.data.files.sheets import open_workbook
-from exist_ensemble.data.spellings import with_mapped_labels
+from exist_ensemble.data.labels.annotators import judged_by
+from exist_ensemble.data.labels.spellings import with_mapped_labels
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.reading import InputFile, TextLines
 
@@ -40,7 +40,7 @@ def open_table(
     if path := path_of(source):
         files: Sequence[InputFile]
         if isinstance(source, str) and re.match(r"[a-z][a-z\d+]+://", source):
-            from exist_ensemble.data.storage import input_files  # which loads pyarrow
+            from exist_ensemble.data.files.storage import input_files  # which loads pyarrow
 
             path, files = input_files(source)
         else:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
-from exist_ensemble.data.labelled import Labelled, Row
-from exist_ensemble.data.labels import label_names, label_set, read_labels, spelled
-from exist_ensemble.data.language import check_language
-from exist_ensemble.data.normalise import normalise
+from exist_ensemble.data.labels.columns import label_names, label_set, read_labels, spelled
+from exist_ensemble.data.labels.spellings import with_task_labels
 from exist_ensemble.data.posts import content_hash, posts_of, read_input
-from exist_ensemble.data.sources import Sources
-from exist_ensemble.data.spellings import with_task_labels
-from exist_ensemble.data.split import held_out_rows
-from exist_ensemble.data.unlabelled import read_corpus, shortest
+from exist_ensemble.data.splits.holdout import held_out_rows
+from exist_ensemble.data.splits.labelled import Labelled, Row
+from exist_ensemble.data.splits.sources import Sources
+from exist_ensemble.data.splits.unlabelled import read_corpus, shortest
+from exist_ensemble.data.text.language import check_language
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.models.finegrained.detection import Detection, detection_posts
 from exist_ensemble.models.finegrained.glove import Glove, read_glove

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from exist_ensemble.data.sentences import lower_words, split_sentences
+from exist_ensemble.data.text.sentences import lower_words, split_sentences
 from exist_ensemble.errors import ExistError, listed
 
 

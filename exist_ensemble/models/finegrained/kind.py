@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from exist_ensemble.data.sources import Sources
+from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.models.finegrained.options import MultiTaskOptions
 from exist_ensemble.models.fitted import Corpus, Fit, TrainingData

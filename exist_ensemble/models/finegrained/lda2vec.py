@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from torch import nn
 from torch.nn.functional import embedding, logsigmoid, normalize
 
-from exist_ensemble.data.sentences import lower_words
+from exist_ensemble.data.text.sentences import lower_words
 from exist_ensemble.models.batches import TrainingBatches
 from exist_ensemble.models.transformer.tokens import pad
 from exist_ensemble.progress import progress_bar

@@ -7,7 +7,7 @@ from itertools import islice
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from exist_ensemble.data.sentences import lower_words, split_sentences
+from exist_ensemble.data.text.sentences import lower_words, split_sentences
 from exist_ensemble.models.finegrained.glove import Glove
 from exist_ensemble.models.finegrained.options import Hierarchy
 from exist_ensemble.models.transformer.tokens import tokeniser_of

@@ -4,9 +4,9 @@ import pytest
 
 from exist_ensemble import ExistError
 from exist_ensemble.data.posts import SAMPLES
-from exist_ensemble.data.sentences import split_sentences
-from exist_ensemble.data.sources import Sources
-from exist_ensemble.data.unlabelled import shortest
+from exist_ensemble.data.splits.sources import Sources
+from exist_ensemble.data.splits.unlabelled import shortest
+from exist_ensemble.data.text.sentences import split_sentences
 from exist_ensemble.models.finegrained.corpus import read_accounts
 from exist_ensemble.models.finegrained.glove import read_glove
 from exist_ensemble.recipe import Unlabelled, load_recipe

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from exist_ensemble.data.detection import detect_language
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import posts_of, read_input
+from exist_ensemble.data.text.detection import detect_language
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.errors import ExistError
 from exist_ensemble.recipe import Recipe, Unlabelled
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from exist_ensemble.data.annotations import Answers, answers_in, gold_cells
 from exist_ensemble.data.files.cells import as_cell
 from exist_ensemble.data.files.records import Record, Table
+from exist_ensemble.data.labels.annotations import Answers, answers_in, gold_cells
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.taxonomies import label_key
 

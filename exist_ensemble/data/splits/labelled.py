@@ -9,24 +9,24 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.data.annotators import has_annotators, judged_by
-from exist_ensemble.data.answer_files import with_golds
-from exist_ensemble.data.detection import detect_language
+from exist_ensemble.data.files.answer_files import with_golds
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.files.table import Source
-from exist_ensemble.data.labels import (
+from exist_ensemble.data.labels.annotators import has_annotators, judged_by
+from exist_ensemble.data.labels.columns import (
     check_hierarchy,
     has_scores,
     label_set,
     read_labels,
     read_scores,
 )
-from exist_ensemble.data.language import check_language
-from exist_ensemble.data.normalise import normalise, wording
+from exist_ensemble.data.labels.spellings import is_annotated, with_task_labels
 from exist_ensemble.data.posts import Post, content_hash, posts_of, read_input, training_hash
-from exist_ensemble.data.spellings import is_annotated, with_task_labels
-from exist_ensemble.data.split import MIN_CLASS_ROWS
+from exist_ensemble.data.splits.holdout import MIN_CLASS_ROWS
+from exist_ensemble.data.text.detection import detect_language
+from exist_ensemble.data.text.language import check_language
+from exist_ensemble.data.text.normalise import normalise, wording
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
 from exist_ensemble.tasks import LATER_TASKS, TWEETS, Task, tasks_on

@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from exist_ensemble.data.detection import detect_language
 from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import ReadOptions
-from exist_ensemble.data.labelled import Labelled
-from exist_ensemble.data.normalise import normalise
 from exist_ensemble.data.posts import content_hash, posts_of, read_input
+from exist_ensemble.data.splits.labelled import Labelled
+from exist_ensemble.data.text.detection import detect_language
+from exist_ensemble.data.text.normalise import normalise
 from exist_ensemble.errors import ExistError
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from exist_ensemble.data.files.records import Record, Table
-from exist_ensemble.data.spellings import yes_or_no
+from exist_ensemble.data.labels.spellings import yes_or_no
 from exist_ensemble.errors import ExistError, expected, listed
 from exist_ensemble.tasks import TASKS, Task
 from exist_ensemble.taxonomies import label_key, spellings_of, split_labels

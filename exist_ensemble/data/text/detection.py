@@ -19,8 +19,8 @@ from langdetect import PROFILES_DIRECTORY, DetectorFactory, LangDetectException
 from langdetect.utils.ngram import NGram
 from numpy.typing import NDArray
 
-from exist_ensemble.data.language import language_code
-from exist_ensemble.data.normalise import WORDS_AS_TYPED, WORDS_ONLY, normalise
+from exist_ensemble.data.text.language import language_code
+from exist_ensemble.data.text.normalise import WORDS_AS_TYPED, WORDS_ONLY, normalise
 from exist_ensemble.errors import ExistError, listed
 
 _WORD = re.compile(r"[^\W\d_]{1,40}")

@@ -8,9 +8,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from exist_ensemble.data.editions import named_task
 from exist_ensemble.data.files.columns import AS_FOUND, ReadOptions
 from exist_ensemble.data.files.delimited import open_fixed
+from exist_ensemble.data.files.editions import named_task
 from exist_ensemble.data.files.json_files import open_document
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.rows import table_of

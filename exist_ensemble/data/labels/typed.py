@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.table import Source, read_table
-from exist_ensemble.data.labels import label_set, read_labels
-from exist_ensemble.data.spellings import with_task_labels, yes_or_no
+from exist_ensemble.data.labels.columns import label_set, read_labels
+from exist_ensemble.data.labels.spellings import with_task_labels, yes_or_no
 from exist_ensemble.progress import log
 from exist_ensemble.tasks import Task
 from exist_ensemble.taxonomies import label_key, labels_of, split_labels, taxonomy_of

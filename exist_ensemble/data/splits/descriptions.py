@@ -7,9 +7,9 @@ from functools import cached_property
 from exist_ensemble.data.files.cells import without_guard
 from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.table import read_table
-from exist_ensemble.data.labelled import Labelled
-from exist_ensemble.data.normalise import wording
 from exist_ensemble.data.posts import Post, content_hash, plain_id
+from exist_ensemble.data.splits.labelled import Labelled
+from exist_ensemble.data.text.normalise import wording
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from exist_ensemble.data.annotations import answers_in, gold_cells, label_keys
+from exist_ensemble.data.labels.annotations import answers_in, gold_cells, label_keys
 from exist_ensemble.errors import ExistError
 from exist_ensemble.tasks import EDITIONS, LATER_TASKS, MEDIA, MEMES, TWEETS, VIDEOS
 

@@ -10,14 +10,14 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.data.answer_files import is_answer_files, read_answer_files
+from exist_ensemble.data.files.answer_files import is_answer_files, read_answer_files
 from exist_ensemble.data.files.cells import as_cell
 from exist_ensemble.data.files.columns import ReadOptions, plain
 from exist_ensemble.data.files.records import Record, Table
 from exist_ensemble.data.files.rows import POST_COLUMNS
 from exist_ensemble.data.files.shards import files_of
 from exist_ensemble.data.files.table import read_table
-from exist_ensemble.data.labels import has_scores, read_scores
+from exist_ensemble.data.labels.columns import has_scores, read_scores
 from exist_ensemble.data.posts import UNANSWERED, plain_id
 from exist_ensemble.errors import ExistError, accessing, first_line, listed
 from exist_ensemble.tasks import LATER_TASKS, Task

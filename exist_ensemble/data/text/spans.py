@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from exist_ensemble.data.sentences import SENTENCE_END
+from exist_ensemble.data.text.sentences import SENTENCE_END
 
 Span = tuple[int, int]
 

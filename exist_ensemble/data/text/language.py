@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from exist_ensemble.data.files.records import RowError
-from exist_ensemble.data.normalise import WORDS_ONLY, normalise
+from exist_ensemble.data.text.normalise import WORDS_ONLY, normalise
 from exist_ensemble.errors import listed
 
 _NAMES = {

@@ -1,0 +1,1 @@
+"""The rows of a training, and which of them are held out."""
