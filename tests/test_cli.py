@@ -37,7 +37,7 @@ def test_awkward_rows_each_get_one_prediction_in_order(command, run, tmp_path):
     file = write_rows(tmp_path / "awkward.tsv", rows, HEADER[:5])
     status, out, err = command("predict", file, "--run", run, "--out", tmp_path / "out.jsonl")
     assert (status, out) == (0, f"{tmp_path / 'out.jsonl'}\n")
-    assert "en: 1 text was truncated to the limit of 40 tokens" in err
+    assert "no text: 1" in err
     answers = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [answer["id"] for answer in answers] == [row[1] for row in rows]
     assert [answer["language"] for answer in answers] == [row[2] for row in AWKWARD]

@@ -10,6 +10,10 @@ _SEXIST_LABELS = {TASKS["task1"]: SEXIST.label, LATER_TASKS["task1"]: "YES"}
 _HARMLESS = re.compile(r"no|none|neutral|(non|not)[ _-]?sexist", re.IGNORECASE)
 
 
+def has_harmless_label(task: Task) -> bool:
+    return any(map(_HARMLESS.fullmatch, task.labels))
+
+
 def gated(task: Task, answers: Mapping[str, Answer], rules: Mapping[Task, Rule]) -> Answer:
     """In a run with task 1, only its sexist posts have labels, and its probability scales theirs.
 
@@ -20,7 +24,7 @@ def gated(task: Task, answers: Mapping[str, Answer], rules: Mapping[Task, Rule])
     for name, label in [(task.parent.task, task.parent.label)] if task.parent else gates:
         scores = {each: score * answers[name].scores[label] for each, score in own.scores.items()}
         return Answer(own.label if answers[name].label == label else [], scores)
-    if any(map(_HARMLESS.fullmatch, task.labels)):
+    if has_harmless_label(task):
         return own
     thresholds = dict(zip(task.labels, rules[task].thresholds, strict=False))
     return Answer(

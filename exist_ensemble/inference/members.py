@@ -181,7 +181,8 @@ class GroupMembers:
             batches = [rows[each] for each in inference_batches([*left.values()], tokens)]
             try:
                 with ThreadPoolExecutor(self._threads) as pool:  # no two batches share a row
-                    list((pool.map if runtime.is_threaded and batches[1:] else map)(run, batches))
+                    is_shared = runtime.is_threaded and min(len(batches), self._threads) > 1
+                    list((pool.map if is_shared else map)(run, batches))
             except Exception as error:
                 if not is_out_of_memory(error):
                     raise

@@ -74,6 +74,9 @@ class Bounds:
         least, most = self.least - other.most, self.most - other.least
         low = least - np.hypot(self.least - self.low, other.high - other.most)
         high = most + np.hypot(self.high - self.most, other.least - other.low)
+        # An end at 0 or 1 may be the truth itself, so the two errors need not offset each other.
+        low = np.where((self.low <= 0) | (other.high >= 1), self.low - other.high, low)
+        high = np.where((self.high >= 1) | (other.low <= 0), self.high - other.low, high)
         return Bounds(self.estimate - other.estimate, least, most, low, high)
 
 

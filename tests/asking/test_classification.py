@@ -155,6 +155,8 @@ def test_estimate_reads_the_table(classified, command):
     file, table = classified
     memes = json.loads(file.read_bytes())
     answered = {id_: each for n, (id_, each) in enumerate(memes.items()) if n % 8}
+    for each in [*answered.values()][:6]:  # or the gold would be a copy of the answers
+        each["labels_task2_1"] = ["YES"] * 6
     gold = write_json(file.with_name("gold.json"), answered)
     status, printed, said = command("estimate", table, "--gold", gold, "--json")
     assert status == 0, said

@@ -51,8 +51,8 @@ def test_a_recipe_learns_the_translations(ask, server, joint_recipe, tmp_path, s
     ask("translate", file, "--parallel", 1, out=f"out{suffix}")
     overrides = {"extra.translations": tmp_path / f"out{suffix}"}
     [plan] = plan_training(file, joint_recipe, [], overrides, {}, [])
-    assert len(plan.data.extra) == 55
-    for number, original in plan.data.originals.items():
+    assert len(plan.corpus.data.extra) == 55
+    for number, original in plan.corpus.data.originals.items():
         translation, post = plan.rows[number], plan.rows[original]
         assert translation.written == f"@ana dice {post.written}"
         assert {translation.language, post.language} == {"en", "es"}

@@ -30,7 +30,8 @@ WANTING_A_GPU = """
 from exist_ensemble.engines import cluster, pool
 
 with cluster.connected() as may_grow:
-    print(*(pool.pool(9, lambda: wants, may_grow).gpus for wants in (False, True)))
+    gpus = [pool.pool(9, lambda: wants, may_grow).gpus for wants in (False, True)]
+print(*gpus)
 """
 
 

@@ -76,14 +76,14 @@ def test_another_score_is_another_search(as_json, tuning):
         assert outcome["best"]["score"] == pytest.approx(sum(each) / len(each))
 
 
-def test_only_trials_that_read_the_same_texts_share_their_preparation(command, tuning):
+def test_trials_share_one_folder_of_preparation_which_is_then_deleted(command, tuning):
     search = "--search", "max_length=16,32", "--search", f"{RATE}=1,2", "--set", "holdout=own"
     status, out, _ = command(*tuning, *search)
     assert status == 0
     assert out.count("best") == 2
     folders = [data.work for data in counting.calls["prepare"]]
-    assert (len(folders), len({*folders})) == (4, 2)
-    assert not any(folder.parents[1].exists() for folder in folders)
+    assert (len(folders), len({*folders})) == (4, 1)
+    assert not any(folder.parent.exists() for folder in folders)
 
 
 def test_trials_that_all_failed_are_tried_again(refusal, as_json, tuning):

@@ -99,14 +99,14 @@ def test_rows_are_not_kept_in_memory(run, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHUNK_ROWS", 50)
     monkeypatch.setattr("exist_ensemble.reading._SAMPLE_BYTES", 4096)
     peaks = []
-    for rows in (50, 100, 1000):  # the first pays for the imports
-        posts = [["en", "alpha", str(n) * 2000] for n in range(rows)]
+    for rows in (50, 600, 1600):  # the first pays for the imports, and the second for the head
+        posts = [["en", "alpha", f"{n:04}" * 1500] for n in range(rows)]
         file = write_rows(tmp_path / "a.tsv", posts, ["language", "text", "notes"])
         tracemalloc.start()
         predict_file(file, run, tmp_path / "a.jsonl", None, Options(keep_columns=True))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 2e6  # the file is 6e6
+    assert peaks[2] - peaks[1] < 2e6  # the file grows by 6e6
 
 
 def test_a_batch_that_fills_the_device_is_halved(run, monkeypatch):

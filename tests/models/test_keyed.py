@@ -85,7 +85,7 @@ def test_what_it_cannot_do_is_refused_at_once(trained, tmp_path):
     with pytest.raises(ExistError, match="unknown key 'files'"):
         trained(more={"members.clip.backbone": "tf-idf"})
     assert not (tmp_path / "run").exists()
-    with pytest.raises(ExistError, match="reads numbers by id"):
+    with pytest.raises(ExistError, match="reads numbers or descriptions by id"):
         correct_run(tmp_path / "test.json", trained(), tmp_path / "new", ReadOptions())
 
 

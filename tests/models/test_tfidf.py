@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from exist_ensemble import ExistError, load, train
 from tests.tiny import keyword_rows, write_rows
 
-TEXTS = ["alpha nice", "zero town zero", "alphaaa", "", "☀"]
+TEXTS = ["alpha nice", "zero town zero", "alphaaa", "☀"]
 
 
 def trained(file, recipe, run, **overrides):

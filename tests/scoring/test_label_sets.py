@@ -43,6 +43,6 @@ def test_23_labels_are_merged_to_meet_14(tmp_path):
 
 def test_a_misspelt_gold_label_is_named(tmp_path):
     with pytest.raises(
-        ExistError, match=r"line 3: unknown label 'Treats'\. Did you mean 'Threats'"
+        ExistError, match=r"line 3: unknown finegrained label 'Treats'\. Did you mean 'Threats'"
     ):
         scores(tmp_path, ["Rape", "Threats"], ["Rape,Pay gap", "Treats"])

@@ -96,7 +96,7 @@ def test_a_long_post_shows_its_span_and_an_unanswered_one_its_reason(opened):
 def test_a_dropped_file_shows_its_progress_and_what_was_read_on_the_screen(opened, held):
     page, rows = opened(held), BATCH_TEXTS + 1
     page.get_by_label("Answers as").select_option("csv")
-    drop(page, "año <i>.csv", "text\n" + f"{MARKUP}\n" * rows)
+    drop(page, "año <i>.csv", "text\n" + f"{MARKUP}\n" + "alpha\n" * (rows - 1))
     expect(page.get_by_role("progressbar")).to_have_attribute("max", str(rows))
     expect(page.get_by_role("progressbar")).to_be_in_viewport(ratio=1)
     expect(page.get_by_text(f"0 of {rows} rows")).to_be_in_viewport(ratio=1)
@@ -106,7 +106,8 @@ def test_a_dropped_file_shows_its_progress_and_what_was_read_on_the_screen(opene
     ).to_be_in_viewport()
     expect(page.locator("#read")).to_contain_text("text from 'text'")
     expect(page.get_by_role("progressbar")).to_be_hidden()
-    assert [row["text"] for row in rows_of(downloaded(page)) if row["sexist"]] == [MARKUP] * rows
+    texts = [row["text"] for row in rows_of(downloaded(page)) if row["sexist"]]
+    assert texts == [MARKUP] + ["alpha"] * (rows - 1)
     assert (page.locator("img").count(), link.count()) == (0, 1)
 
 

@@ -176,14 +176,15 @@ def test_a_post_may_have_several_labels(estimated, tmp_path):
 def test_memory_does_not_grow_with_the_rows(estimated, monkeypatch, posts, tmp_path):
     monkeypatch.setattr("exist_ensemble.shares.tally._CHUNK_ROWS", 50)
     monkeypatch.setattr("exist_ensemble.answers.reading._FIRST_ROWS", 10)
+    monkeypatch.setattr("exist_ensemble.reading._SAMPLE_BYTES", 4096)
     peaks = []
-    for rows in (posts.rows[:200], posts.rows[:200], posts.rows):
+    for rows in (posts.rows[:200], posts.rows[:600], posts.rows):
         answers = write_rows(tmp_path / "answers.csv", rows, HEADER)
         tracemalloc.start()
         assert estimated(answers, "--by", "forum")[0]["posts"] == len(rows)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < peaks[1] + 200_000  # the file's bytes are read in blocks
+    assert peaks[2] < peaks[1] + 100_000
 
 
 def test_the_page_stands_alone_and_groups_stay_text(command, posts, tmp_path):

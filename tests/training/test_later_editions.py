@@ -72,7 +72,7 @@ def test_run_numbers_share_a_folder(command, later_run, dev, tmp_path):
         )
     assert len(list((tmp_path / "exist2024_us").iterdir())) == 12
     assert list(evaluate(tmp_path, dev, run_number=3)) == list(TASKS)
-    with pytest.raises(ExistError, match="--run-number"):
+    with pytest.raises(ExistError, match="run_number"):
         evaluate(tmp_path, dev)
 
 

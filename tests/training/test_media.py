@@ -71,7 +71,7 @@ def test_memes_and_videos_share_a_submission(command, videos_run, folder, tmp_pa
 
 
 def test_a_table_is_submitted_as_what_the_run_learned(command, videos_run, saved, tmp_path):
-    submit(command, videos_run, saved("id,text\n1,alpha was nice\n"), tmp_path)
+    submit(command, videos_run, saved("id,text\n1,alpha was nice\n"), tmp_path, "--edition", 2025)
     assert (tmp_path / "exist2025_us/task3_1_hard_us_1").exists()
 
 
@@ -112,6 +112,6 @@ def test_a_group_of_annotators_teaches_and_scores(command, folder, videos_run, t
     # The two men split on every sexist video, which leaves it without a hard label.
     assert [each["by_class"]["YES"]["rows"] for each in (women, men)] == [20, 0]
     twice = command("evaluate", answers, "--gold", dev, *("--against", answers) * 2)
-    assert (twice[0], "use compare" in twice[2]) == (2, True)
+    assert (twice[0], "--against" in twice[2]) == (2, True)
     with pytest.raises(ExistError, match="golds of all the annotators"):
         evaluate(answers, answers, annotators={"gender": "F"})

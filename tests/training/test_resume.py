@@ -115,7 +115,7 @@ def test_frozen_layers_resume_after_their_last_whole_shard(
     english_file, recipe, tmp_path, monkeypatch
 ):
     options, states, sizes = {"recipe": recipe, "overrides": ONE_MEMBER}, frozen.hidden_states, []
-    monkeypatch.setattr(frozen, "_SHARD", 60)
+    monkeypatch.setattr("exist_ensemble.models.transformer.shards._SHARD", 60)
     unbroken = train(english_file, run=tmp_path / "unbroken", **options)
 
     def stop(network, texts, *others):

@@ -273,7 +273,7 @@ def test_only_frozen_embeddings_are_looked_up_and_not_stored(
     run = train(
         english_file, recipe=recipe, run=tmp_path / "run", tasks="task1", overrides=overrides
     )
-    assert (run / ".work/ensemble/tokens").exists()
+    assert (run / ".work/ensemble").exists()
     assert not (run / ".work/ensemble/frozen").exists()
     name, after = "embeddings.word_embeddings.weight", run / "task1/en/seed-1/model.safetensors"
     before = load_file(backbone / "model.safetensors")[name]

@@ -1,5 +1,6 @@
 """The posts that the multi-label task learns from, read and checked with no model loaded."""
 
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -8,13 +9,14 @@ from exist_ensemble.data.files.columns import ReadOptions
 from exist_ensemble.data.files.records import Table
 from exist_ensemble.data.labels.columns import label_names, label_set, read_labels, spelled
 from exist_ensemble.data.labels.spellings import with_task_labels
-from exist_ensemble.data.posts import content_hash, posts_of, read_input
+from exist_ensemble.data.posts import SAMPLES, content_hash, posts_of, read_input
 from exist_ensemble.data.splits.holdout import held_out_rows
 from exist_ensemble.data.splits.labelled import Labelled, Row
 from exist_ensemble.data.splits.sources import Sources
 from exist_ensemble.data.splits.unlabelled import read_corpus, shortest
 from exist_ensemble.data.text.language import check_language
 from exist_ensemble.data.text.normalise import normalise
+from exist_ensemble.ensemble.gate import has_harmless_label
 from exist_ensemble.errors import ExistError, listed
 from exist_ensemble.models.finegrained.detection import Detection, detection_posts
 from exist_ensemble.models.finegrained.glove import Glove, read_glove
@@ -22,11 +24,12 @@ from exist_ensemble.models.finegrained.options import MultiTaskOptions
 from exist_ensemble.models.fitted import Corpus
 from exist_ensemble.progress import log
 from exist_ensemble.recipe import Recipe
-from exist_ensemble.tasks import SEXIST, TASKS, Task
+from exist_ensemble.tasks import FINEGRAINED, SEXIST, TASKS, Task
 from exist_ensemble.taxonomies import FROM_DATA, TAXONOMIES, labels_of, taxonomy_of
 
 MAX_LABELS = 1000
 MIN_TRAINING_POSTS = 2
+_POSTS_A_NEGATIVE = 2
 
 
 @dataclass(frozen=True)
@@ -80,23 +83,39 @@ def read_accounts(sources: Sources, recipe: Recipe) -> Corpus:
             }
             own = [texts[row] for row in training]
             detection = detection_posts(pools, own, settings.s_det.keywords, settings.split_seed)
+    harmless = []
+    if source := _negatives(sources, task, declared.labels, language):
+        others = other_posts(source, [*texts, *unlabelled])
+        count = min(len(others), len(training) // _POSTS_A_NEGATIVE)
+        harmless = random.Random(settings.split_seed).sample(others, count)
+        log.info(f"Learning {count:,} posts of {source} as harmless ones, which have no label.")
     file = settings.hierarchy and settings.hierarchy.glove_file
     glove = read_glove(Path(file).expanduser()) if file else None
     digest = content_hash(  # saved runs depend on it
         *(labels, texts, training, {row: targets[row] for row in sorted(held_out)}, unlabelled),
         [astuple(post) for post in detection],
         glove and glove.sha256(),
+        *[harmless] * bool(sources.negatives and harmless and not detection),
     )
     rows = [Row(post.text, post.text, language, {name: ",".join(post.labels)}) for post in posts]
+    negatives = [Row(text, text, language, {name: ""}) for text in harmless]
     labelled = table.only(lambda record: bool(record.cells[name].strip()))
     return Corpus(
-        Labelled(table.path, rows, (), digest, held_out, table=labelled),
+        Labelled(table.path, rows, negatives, digest, held_out, table=labelled),
         {name: labels},
         tuple(dict.fromkeys([language, *(post.language for post in posts if post.language)])),
         {language: unlabelled} if unlabelled else {},
         Auxiliary(detection, glove),
-        has_negatives=bool(detection),
+        has_negatives=bool(detection or harmless),
     )
+
+
+def _negatives(sources: Sources, task: Task, declared: object, language: str) -> Path | None:
+    """A model that has met only accounts of sexism would find one in every post."""
+    if has_harmless_label(task):
+        return None
+    is_sexism = isinstance(declared, str) and declared in TAXONOMIES and language == "en"
+    return sources.negatives or (SAMPLES[FINEGRAINED] / "negatives.tsv" if is_sexism else None)
 
 
 def _labels(table: Table, name: str, declared: Iterable[str]) -> tuple[str, ...]:

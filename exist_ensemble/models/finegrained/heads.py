@@ -9,7 +9,10 @@ from exist_ensemble.models.finegrained.options import MultiTaskOptions
 
 
 class MultiTaskHeads(nn.Module):
-    """`labels` and `clusters` are the training split's, which all weights and counts come from."""
+    """`labels` and `clusters` are the training split's, which all weights and counts come from.
+
+    Harmless posts do not count there, or each label would seem rarer and be given more often.
+    """
 
     value_weights: torch.Tensor
     counts: torch.Tensor
@@ -26,7 +29,7 @@ class MultiTaskHeads(nn.Module):
         super().__init__()
         self.encoder, self.head, self.settings = encoder, head, settings
         fixed = {
-            "value_weights": losses.value_weights(labels, settings.balance),
+            "value_weights": losses.value_weights(labels[labels.any(dim=1)], settings.balance),
             "counts": losses.co_occurrence(labels),
         }
         if settings.topic_p:

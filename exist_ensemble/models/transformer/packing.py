@@ -30,7 +30,8 @@ class PackedLinear(nn.Module):
 
 def pack(network: nn.Module) -> bool:
     """After this, the network can only predict. The operators are private, so they may be gone."""
-    operators = "_reorder_linear_weight", "_linear_pointwise"
-    if is_possible := all(hasattr(torch.ops.mkldnn, name) for name in operators):
+    operators = "_reorder_linear_weight", "_linear_pointwise", "_is_mkldnn_bf16_supported"
+    has_operators = all(hasattr(torch.ops.mkldnn, name) for name in operators)
+    if is_possible := has_operators and torch.ops.mkldnn._is_mkldnn_bf16_supported():
         replace_modules(network, nn.Linear, PackedLinear)
     return is_possible

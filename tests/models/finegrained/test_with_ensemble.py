@@ -62,7 +62,6 @@ def test_alone_they_leave_spanish_unanswered(fine_run):
     assert (spanish.unanswered, spanish.labels) == ("another language", {"finegrained": None})
 
 
-@pytest.mark.xfail(reason="Alone, the task is trained on no harmless post", strict=True)
 def test_alone_they_give_a_harmless_post_no_label(fine_run):
     [harmless] = load(fine_run).predict("the weather was nice. they walked through town")
     assert harmless.labels == {"finegrained": []}
