@@ -1,6 +1,7 @@
 """A process's place among those that `accelerate launch` started. Alone, it needs no torch."""
 
 import atexit
+import gc
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -59,6 +60,12 @@ def this_process() -> ProcessGroup:
 def is_launched() -> bool:
     """Even as the only process."""
     return this_process().count > 1 or os.environ.get("LOCAL_RANK", "-1") != "-1"
+
+
+def spare_the_collector() -> None:
+    """For a process of our own. A full collection of what torch imports takes half a second."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def without_launch(environment: Mapping[str, str]) -> dict[str, str]:

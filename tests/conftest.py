@@ -1,8 +1,10 @@
+import gc
 import json
 import socket
 import subprocess
 import sys
 from collections import defaultdict
+from pkgutil import resolve_name
 
 import pytest
 import yaml
@@ -25,6 +27,13 @@ ONE_MEMBER = {"backbones.es": None, "tasks.task2": None, "tasks.task1.seeds": [1
 def pytest_collection_modifyitems(items):
     """The tests with real encoders are the longest by far, so a worker starts on them at once."""
     items.sort(key=lambda item: item.get_closest_marker("download") is None)
+
+
+def pytest_collection_finish():
+    """Every member's training collects garbage, which need not visit the libraries."""
+    resolve_name("transformers:Trainer")
+    gc.collect()
+    gc.freeze()
 
 
 def run_process(*command, **options):

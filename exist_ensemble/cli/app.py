@@ -20,6 +20,7 @@ from exist_ensemble.cli.shares import agreement, estimate, sample, threshold
 from exist_ensemble.cli.training import distil, recipes, train
 from exist_ensemble.cli.uploading import upload
 from exist_ensemble.errors import ExistError
+from exist_ensemble.processes import spare_the_collector
 from exist_ensemble.progress import ConsoleHandler, log
 
 
@@ -52,6 +53,7 @@ for command in (
 
 
 def run() -> None:
+    spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may be beyond the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     log.addHandler(ConsoleHandler())

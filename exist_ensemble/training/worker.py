@@ -3,6 +3,7 @@
 It is a program of its own, where `multiprocessing` would run the caller's script again.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -13,13 +14,14 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pkgutil import resolve_name
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import IO
 
 from exist_ensemble.errors import ExistError, is_out_of_memory
 from exist_ensemble.models.fitted import Epoch
-from exist_ensemble.processes import without_launch
+from exist_ensemble.processes import spare_the_collector, without_launch
 from exist_ensemble.progress import log
 from exist_ensemble.training.job import Job, JobRunner
 
@@ -98,6 +100,9 @@ def main() -> None:
     log.addHandler(_Forwarding(tell))
     log.setLevel(logging.INFO)
     log.propagate = False
+    spare_the_collector()
+    resolve_name("transformers:Trainer")
+    gc.freeze()  # or the two collections that each member causes would visit those modules
     while True:
         try:
             run(_telling(pickle.loads(jobs.get()), tell))
