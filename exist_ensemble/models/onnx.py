@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import ExistError
+from exist_ensemble.models.batches import inference_batches
 from exist_ensemble.models.fitted import Fit, TrainingData
 from exist_ensemble.models.kind import Kind, Outputs, Runtime
 from exist_ensemble.models.tokeniser import Ids, Tokeniser
@@ -17,6 +18,9 @@ from exist_ensemble.models.windows import windowed
 
 # A member's trained layers, and the frozen ones that its spec's first member holds.
 GRAPH, FROZEN_GRAPH = "model.onnx", "frozen.onnx"
+FIXED_SCALES = "fixed_scales"
+"""In the metadata of a graph that rounds a token in the same way whatever stands beside it."""
+_TOKENS = 512
 
 Batch = list[NDArray[Any]]
 """Each text's token ids or frozen states, as 1 x tokens (x width)."""
@@ -31,9 +35,7 @@ class Onnx(Kind):
 
 
 class _Runtime(Runtime):
-    """A graph is given one text at a time, since it rounds all that it is given to one scale."""
-
-    batch_tokens = 512
+    batch_tokens = _TOKENS
     is_threaded = True  # the operators are too short to share well among cores
 
     def __init__(self) -> None:
@@ -51,14 +53,14 @@ class _Runtime(Runtime):
 
     def batch(self, inputs: Sequence[Ids]) -> Batch:
         texts = [np.array([ids], np.int64) for ids in inputs]
-        return [self._frozen(ids, count=1)[0] for ids in texts] if self._frozen else texts
+        return [own[0] for own in self._frozen(texts, count=1)] if self._frozen else texts
 
     def logits(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> NDArray[np.float32]:
-        graph = self._graphs[member]
-        return np.concatenate([graph(batch[row], count=1)[0] for row in rows])
+        found = self._graphs[member]([batch[row] for row in rows], count=1)
+        return np.concatenate([own[0] for own in found])
 
     def outputs(self, batch: Batch, member: Member, rows: NDArray[np.intp]) -> Outputs:
-        found = (self._graphs[member](batch[row], count=2) for row in rows)
+        found = self._graphs[member]([batch[row] for row in rows], count=2)
         logits, *states = map(np.concatenate, zip(*found, strict=True))
         return logits, states[0] if states else None  # an older export has none
 
@@ -72,8 +74,18 @@ class _Graph:
             path, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower
         )
         self._names = [output.name for output in self._session.get_outputs()]
+        self._is_batched = FIXED_SCALES in self._session.get_modelmeta().custom_metadata_map
 
-    def __call__(self, text: NDArray[Any], count: int) -> list[NDArray[np.float32]]:
-        """Its first `count` outputs."""
-        given = {"inputs": text, "attention_mask": np.ones(text.shape[:2], np.int64)}
-        return list(self._session.run(self._names[:count], given))
+    def __call__(self, texts: Batch, count: int) -> list[list[NDArray[np.float32]]]:
+        """Each text's first `count` outputs, which do not depend on the other texts.
+
+        So only texts of one length share a call: padding would change the last bit of a sum, which
+        rounding then magnifies. Without fixed scales, each text has a call of its own.
+        """
+        found = {}
+        for rows in inference_batches([t[0] for t in texts], _TOKENS * self._is_batched, step=1):
+            inputs = np.concatenate([texts[row] for row in rows])
+            given = {"inputs": inputs, "attention_mask": np.ones(inputs.shape[:2], np.int64)}
+            outputs = self._session.run(self._names[:count], given)
+            found |= {row: [each[n : n + 1] for each in outputs] for n, row in enumerate(rows)}
+        return [found[row] for row in range(len(texts))]

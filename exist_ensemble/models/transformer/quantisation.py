@@ -7,17 +7,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import torch
 from torch import nn
 
 from exist_ensemble.ensemble.member import Member
 from exist_ensemble.errors import needing_extra
-from exist_ensemble.models.onnx import FROZEN_GRAPH, GRAPH
+from exist_ensemble.models.onnx import FIXED_SCALES, FROZEN_GRAPH, GRAPH
 from exist_ensemble.models.transformer.layers import FrozenLayers, TrainableLayers, replace_modules
 from exist_ensemble.models.transformer.runtime import load_member
 from exist_ensemble.models.transformer.states import WithStates
 
 with needing_extra("onnx", "Export"):
+    import onnx
     import onnxscript  # noqa: F401  torch's exporter runs on it
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
@@ -61,13 +63,49 @@ def save_int8(network: nn.Module, inputs: torch.Tensor, mask: torch.Tensor, path
             # Without VNNI, x86 adds the products in 16 bits, which 8-bit weights can overflow.
             reduce_range=True,
         )
+    fix_scales(path)
+
+
+def fix_scales(path: Path) -> None:
+    """Round each linear layer's input to a fixed scale, where onnxruntime would use its batch's.
+
+    `_TokenScaledLinear` has put those inputs in [-1, 1]. A GELU's are at least -0.17, if they are
+    never scaled up. A graph that would still round anything by its batch is left as it is.
+    """
+    model = onnx.load(path)
+    makers = {name: node for node in model.graph.node for name in node.output}
+    sizes = {node.input[0]: node for node in model.graph.node if node.op_type == "Abs"}
+
+    def maker(node: onnx.NodeProto, place: int) -> onnx.NodeProto:
+        return makers.get(node.input[place] if node.input[place:] else "", onnx.NodeProto())
+
+    def constant(name: str, value: np.generic) -> str:
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(value), name))
+        return name
+
+    for node in (node for node in model.graph.node if node.op_type == "DynamicQuantizeLinear"):
+        (_, scale, zero), scaling = node.output, maker(node, 0)
+        if maker(scaling, 1).op_type != "Reciprocal":
+            return
+        levels, below = 127, 128
+        if maker(scaling, 0).op_type == "Gelu":
+            levels, below, size = 217, 38, sizes[scaling.input[0]]
+            size.op_type = "Clip"
+            size.input.append(constant(f"{scale}_least", np.float32(1)))
+        node.op_type = "QuantizeLinear"
+        node.input.extend(
+            [constant(scale, np.float32(1 / levels)), constant(zero, np.uint8(below))]
+        )
+        del node.output[1:]
+    model.metadata_props.add(key=FIXED_SCALES, value="true")
+    onnx.save(model, path)
 
 
 class _TokenScaledLinear(nn.Module):
     """The same function, with every token's values brought into [-1, 1] for the product.
 
-    onnxruntime rounds a whole batch to one scale. Encoders give a few tokens values far above the
-    rest, and on that scale the other tokens would keep only a few levels.
+    Encoders give a few tokens values far above the rest, and on one scale for all of them the
+    other tokens would keep only a few levels.
     """
 
     def __init__(self, linear: nn.Linear) -> None:
