@@ -26,7 +26,7 @@ overwrite = $(if $(filter-out 0 no false,$(OVERWRITE)),--overwrite)
 number = $(if $(NUMBER),--run-number $(call quote,$(NUMBER)))
 
 .PHONY: help demo train train-task1 train-task2 train-task3 train-finegrained ensemble predict \
-	evaluate report ready test test-floors lock
+	evaluate report ready test test-all test-floors lock
 .NOTPARALLEL:
 .SILENT:
 
@@ -39,7 +39,7 @@ help:
 	echo 'make evaluate                   [GOLD=file TEAM=name OUT=dir NUMBER=1]'
 	echo 'make report                     [GOLD=file RUN=dir OUT=dir]'
 	echo 'make ready                      DATA=dir    rebuild the ready model'
-	echo 'make test                       lint, types and tests'
+	echo 'make test, make test-all        lint, types, and the quick tests or all of them'
 	echo 'make test-floors                the tests, on the oldest libraries that the package allows'
 
 demo:
@@ -85,12 +85,13 @@ ready: $(WITH_TOOLS)
 	$(if $(DATA),,$(error Give DATA=dir, the folder of sources that docs/ready-model.md describes))
 	$(BIN)/python -m ready $(call quote,$(DATA)) runs/ready
 
-test: $(WITH_TOOLS)
+test: tier = -m 'not (slow or spark)'
+test test-all: $(WITH_TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(in_parallel)
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(in_parallel) $(tier)
 
 test-floors:
 	$(PYTHON) scripts/make_venv.py .venv-floors --floors

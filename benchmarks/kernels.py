@@ -1,64 +1,63 @@
-"""The hand-written CPU kernels beside torch's own, in processor seconds, taking turns."""
+"""What each hand-written CPU kernel gains on a whole training, in processor seconds.
+
+Each job trains one member on the bundled sample, with the kernel and with torch's own in turn.
+"""
 
 import json
 import time
-from collections.abc import Callable
-from functools import partial
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-import torch
-from torch import nn
-from torch.nn.utils.rnn import pack_sequence, pad_packed_sequence
+import typer
+from torch.nn.utils.rnn import PackedSequence
 
+import exist_ensemble
 from benchmarks.hardware import hardware
-from exist_ensemble.models.finegrained.lstm import lstm_states
-from exist_ensemble.models.transformer.devices import has_native_bf16
-from exist_ensemble.models.transformer.dropout import byte_dropout
-from exist_ensemble.models.transformer.packing import PackedLinear
+from exist_ensemble.data.posts import SAMPLES
+from exist_ensemble.tasks import ENSEMBLE
 
-Step = Callable[[], object]
+MODELS = "exist_ensemble.models"
+JOBS = {
+    "dropout": (
+        "cpu",
+        {"backbones.es": None, "tasks.task2": None, "tasks.task1.seeds": [1]},
+        f"{MODELS}.transformer.fitting.use_byte_dropout",
+        lambda model, device: None,
+    ),
+    "lstm": (
+        "finegrained",
+        {"adaptation": None, "tasks.finegrained.seeds": [1], "training.num_train_epochs": 4},
+        f"{MODELS}.finegrained.hierarchy.lstm_states",
+        lambda lstm, inputs, sizes: lstm(PackedSequence(inputs, sizes))[0].data,
+    ),
+}
 
 
-def speed_up(ours: Step, theirs: Step, rounds: int) -> float:
-    seconds = [0.0, 0.0]
-    for turn in range(rounds + 1):
-        for side, step in enumerate((ours, theirs)):
-            start = time.process_time()
-            step()
-            seconds[side] += (time.process_time() - start) * bool(turn)  # the first warms up
-    return round(seconds[1] / seconds[0], 2)
+def seconds(recipe: str, overrides: dict, file: Path | None) -> float:
+    with TemporaryDirectory() as run:
+        start = time.process_time()
+        exist_ensemble.train(file, run=run, recipe=recipe, overrides=overrides)
+        return time.process_time() - start
 
 
-def main() -> None:
-    torch.manual_seed(0)
-    bf16, result = has_native_bf16(torch.device("cpu")), hardware()
-    # A step of the `finegrained` recipe has about 200 sentences.
-    lengths = torch.randint(4, 30, (200,)).tolist()
-    steps = pack_sequence([torch.randn(length, 384) for length in lengths], enforce_sorted=False)
-    lstm = nn.LSTM(384, 300)
-    padded = pad_packed_sequence(steps)[0]
-
-    def step(states: Callable[[], torch.Tensor], half: bool) -> None:
-        with torch.autocast("cpu", torch.bfloat16, enabled=half):
-            output = states()
-        output.float().square().sum().backward()
-
-    ours = partial(step, partial(lstm_states, lstm, steps.data, steps.batch_sizes), bf16)
-    # Only a padded batch reaches oneDNN's kernel.
-    theirs = {"packed": lambda: lstm(steps)[0].data, "padded": lambda: lstm(padded)[0]}
-    result["lstm"] = {
-        f"{name}_{'bf16' if half else 'fp32'}": speed_up(ours, partial(step, way, half), rounds=5)
-        for name, way in theirs.items()
-        for half in sorted({False, bf16})
-    }
-    states = torch.randn(1024, 768, dtype=torch.bfloat16 if bf16 else torch.float32)
-    dropouts = (partial(each, states, 0.1) for each in (byte_dropout, nn.functional.dropout))
-    result["dropout"] = speed_up(*dropouts, rounds=30)
-    if bf16:
-        linear = nn.Linear(768, 3072, dtype=torch.bfloat16).requires_grad_(False)
-        layers = (partial(each, states) for each in (PackedLinear(linear), linear))
-        result["packed_linear"] = speed_up(*layers, rounds=20)
+def main(rounds: int = 2) -> None:
+    result = hardware()
+    with TemporaryDirectory() as folder:
+        lines = (SAMPLES[ENSEMBLE] / "train.tsv").read_text("utf-8").splitlines(keepends=True)
+        (english := Path(folder, "en.tsv")).write_text(
+            "".join(line for line in lines if "\tes\t" not in line), "utf-8"
+        )
+        for name, (recipe, overrides, kernel, torchs_own) in JOBS.items():
+            file, times = english if name == "dropout" else None, [0.0, 0.0]
+            seconds(recipe, overrides | {"training.max_steps": 1}, file)  # imports and caches
+            for side in (0, 1) * rounds:
+                with patch(kernel, torchs_own) if side else nullcontext():
+                    times[side] += seconds(recipe, overrides, file)
+            result[name] = {"times_as_fast": round(times[1] / times[0], 2)}
     print(json.dumps(result, indent=2))
 
 
 if __name__ == "__main__":
-    main()
+    typer.run(main)

@@ -22,11 +22,28 @@ settings.load_profile("seeded")
 
 COMMAND = [sys.executable, "-m", "exist_ensemble"]
 ONE_MEMBER = {"backbones.es": None, "tasks.task2": None, "tasks.task1.seeds": [1]}
+SLOW = [
+    f"{files}.py"
+    for files in """
+        test_make test_cluster training/* finegrained/test_training released/test_interface
+        test_small_install test_cli test_manual test_accelerators serve/test_page test_report
+        test_lora test_with_ensemble experiments/* test_hub test_adaptation test_probe test_windows
+        test_keyed test_descriptions test_llama test_deadlines test_command test_python
+    """.split()
+]
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests with real encoders are the longest by far, so a worker starts on them at once."""
-    items.sort(key=lambda item: item.get_closest_marker("download") is None)
+    """The slowest files go first, so that the workers finish together."""
+
+    def place(item):
+        return next((n for n, files in enumerate(SLOW) if item.path.match(files)), len(SLOW))
+
+    items.sort(key=place)
+    for item in items:
+        if place(item) < len(SLOW):
+            item.add_marker("slow")
 
 
 def pytest_collection_finish():

@@ -1,15 +1,14 @@
-"""The baseline: `xlm-roberta-base` with a fresh head, through `pipeline()` in batches of 32.
+"""The baseline: `xlm-roberta-base` with a fresh head, reading 128 tokens as the ready model does.
 
-Usage: python -m benchmarks.ready.pipeline_script FILE, with one JSON text a line.
+Usage: python -m benchmarks.ready.pipeline_script FILE DTYPE, with one JSON text a line.
 """
 
 import json
 import sys
 from pathlib import Path
 
-from transformers import pipeline
+from benchmarks.speed.pipeline_script import classify
 
 if __name__ == "__main__":
     texts = [json.loads(line)["text"] for line in Path(sys.argv[1]).read_text().splitlines()]
-    classifier = pipeline("text-classification", "FacebookAI/xlm-roberta-base", device="cpu")
-    print(len(classifier(texts, batch_size=32, truncation=True)))
+    print(len(classify("FacebookAI/xlm-roberta-base", texts, sys.argv[2], max_length=128)))

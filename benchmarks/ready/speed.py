@@ -1,13 +1,15 @@
-"""The ready model beside `pipeline()`: whole processes, on every text of a file and on one text."""
+"""The ready model beside `pipeline()`: whole processes, on posts from a file and on one text."""
 
 import json
 import os
 from pathlib import Path
+from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import typer
 
+from benchmarks.hardware import half_precision
 from benchmarks.processes import measure
 from exist_ensemble.data.posts import posts_of, read_input
 
@@ -15,21 +17,22 @@ BASELINE = "benchmarks.ready.pipeline_script"
 TEXT = "The meeting was moved to Thursday."
 
 
-def main(file: Path, rounds: int = 3) -> None:
+def main(file: Path, posts: int = 1000, rounds: int = 3) -> None:
     """The baseline's whole file runs once, between rounds of ours. Other times are medians."""
+    dtype = half_precision()
     with TemporaryDirectory() as folder:
         one, every, out = (Path(folder, f"{name}.jsonl") for name in ("one", "every", "answers"))
-        texts = [post.text for post in posts_of(read_input(file))]
+        texts = Random(0).sample([post.text for post in posts_of(read_input(file))], posts)
         for path, own in ((one, [TEXT]), (every, texts)):  # with no languages, so ours detects them
             path.write_text("".join(json.dumps({"text": text}) + "\n" for text in own))
-        measure(BASELINE, one)  # downloads it, and brings it into the system's cache
+        measure(BASELINE, one, dtype)  # downloads it, and brings it into the system's cache
         os.environ["HF_HUB_OFFLINE"] = "1"
         cold = [
-            (measure("exist_ensemble", "predict", "--text", TEXT), measure(BASELINE, one))
+            (measure("exist_ensemble", "predict", "--text", TEXT), measure(BASELINE, one, dtype))
             for _ in range(rounds)
         ]
         whole = [measure("exist_ensemble", "predict", every, "--out", out).seconds]
-        theirs = measure(BASELINE, every).seconds
+        theirs = measure(BASELINE, every, dtype).seconds
         whole += [
             measure("exist_ensemble", "predict", every, "--out", out).seconds
             for _ in range(rounds - 1)

@@ -29,6 +29,8 @@ def setfit(labelled: pd.DataFrame, folder: str, iterations: int):
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
+    from benchmarks.hardware import half_precision
+
     model = SetFitModel.from_pretrained(BODY)
     # They are four fifths of the weights, and would take half of the time.
     model.model_body[0].auto_model.get_input_embeddings().requires_grad_(False)
@@ -36,7 +38,7 @@ def setfit(labelled: pd.DataFrame, folder: str, iterations: int):
     rows = Dataset.from_dict({"text": [*labelled["text"]], "label": [*labelled["task2"]]})
     arguments = TrainingArguments(folder, show_progress_bar=False, **options)
     trainer = Trainer(model=model, args=arguments, train_dataset=rows)
-    with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+    with torch.autocast("cpu", enabled=half_precision() == "bfloat16", cache_enabled=False):
         trainer.train_embeddings([*rows["text"]], [*rows["label"]])
     trainer.train_classifier([*rows["text"]], [*rows["label"]])
     return lambda posts: model.predict([*posts["text"]])

@@ -1,7 +1,7 @@
 """What yes-or-no labels from POOL gain the ready model on TEST, and what share it then flags.
 
 TRUTH is COLUMN=VALUE for a sexist post. Each seed adapts to a random sample that says so, and to
-as many sexist posts as others, picked by hand. --split names a column that says train or test.
+as many sexist posts as others. --split names a column that says train or test.
 """
 
 import json

@@ -42,10 +42,10 @@ Unlabelled = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Posts for adaptation and auxiliary tasks.")
 ]
 Negatives = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="General posts, for the s_det task.")
+    Path | None, typer.Option(metavar="FILE", help="Harmless posts, for a multi-task member.")
 ]
 Validation = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Labelled posts to validate finegrained on.")
+    Path | None, typer.Option(metavar="FILE", help="Labelled posts to validate on.")
 ]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace a run with another recipe or other data.")

@@ -10,7 +10,7 @@ import pytest
 import exist_ensemble
 from tests.conftest import run_process
 
-MANUAL = Path(__file__).parents[2] / "docs/cluster.md"
+MANUAL = Path(__file__).parents[2] / "docs/deploying.md"
 ON_LOOPBACK = {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "SPARK_LOCAL_HOSTNAME": "localhost",
@@ -32,5 +32,5 @@ def test_the_manuals_example_runs_on_a_local_spark(tmp_path):
     assert pq.read_table(tmp_path / "answers").to_pydict() == {
         "id": ["7", "8", "9"],
         "sexist": [each.labels["sexist"] for each in expected],
-        "score": pytest.approx([each.scores["sexist"]["yes"] for each in expected]),
+        "score": pytest.approx([*(each.scores["sexist"]["yes"] for each in expected[:2]), None]),
     }
