@@ -66,7 +66,6 @@ class Resources:
 
     processes: ProcessGroup = field(default_factory=this_process)
     threads: int = field(default_factory=_cores)
-    isolated: bool = False
 
 
 class Predictor:
@@ -123,10 +122,6 @@ class Predictor:
 
     def reads_text(self, language: str) -> bool:
         return all(own.reads_text(own.group.route(language)) for own in self._groups.values())
-
-    def language_of(self, post: Post) -> str:
-        """That of the members which suit it best."""
-        return screen(post, *self._screening)[0]
 
     def _rules(self, threshold: float | None) -> dict[Task, Rule]:
         rules = {t: own.group.rule(t.name) for own in self._groups.values() for t in own.tasks}
