@@ -28,8 +28,9 @@ TRAINED = [
     "format-4/own-tasks",
     "format-5/augmented",
     "format-6/videos",
+    "format-7/two-parts",
 ]
-EXPORTS = ["format-4/export", "format-5/export"]
+EXPORTS = ["format-4/export", "format-5/export", "format-7/export"]
 RUNS = [*TRAINED, *EXPORTS, "format-5/corrected", "format-6/first-pass"]
 RECIPES = [f"{name}/recipe.yaml" for name in TRAINED]
 RECIPES += ["recipes/adaptation.yaml", "recipes/declared.yaml"]
