@@ -82,7 +82,7 @@ class _Graph:
         So only texts of one length share a call: padding would change the last bit of a sum, which
         rounding then magnifies. Without fixed scales, each text has a call of its own.
         """
-        found = {}
+        found: dict[int, list[NDArray[np.float32]]] = {}
         for rows in inference_batches([t[0] for t in texts], _TOKENS * self._is_batched, step=1):
             inputs = np.concatenate([texts[row] for row in rows])
             given = {"inputs": inputs, "attention_mask": np.ones(inputs.shape[:2], np.int64)}

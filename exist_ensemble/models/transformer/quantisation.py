@@ -73,7 +73,7 @@ def fix_scales(path: Path) -> None:
     never scaled up. A graph that would still round anything by its batch is left as it is.
     """
     model = onnx.load(path)
-    makers = {name: node for node in model.graph.node for name in node.output}
+    makers: dict[str, onnx.NodeProto] = {name: n for n in model.graph.node for name in n.output}
     sizes = {node.input[0]: node for node in model.graph.node if node.op_type == "Abs"}
 
     def maker(node: onnx.NodeProto, place: int) -> onnx.NodeProto:
