@@ -90,8 +90,8 @@ test test-all: $(WITH_TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
-	$(BIN)/mypy
-	OMP_NUM_THREADS=1 $(BIN)/pytest $(in_parallel) $(tier)
+	$(BIN)/mypy & types=$$!; \
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(in_parallel) $(tier); tests=$$?; wait $$types && exit $$tests
 
 test-floors:
 	$(PYTHON) scripts/make_venv.py .venv-floors --floors

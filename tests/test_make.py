@@ -115,7 +115,7 @@ def test_make_says_which_step_comes_first(checkout, target, advice):
 
 @pytest.mark.download
 def test_the_demo_with_its_real_encoders(checkout):
-    assert "misogyny-non-sexual-violence" in make(checkout, "demo")
+    assert "misogyny-non-sexual-violence" in make(checkout, "demo", "SET=tasks.task1.seeds=[1]")
     scores = evaluate(checkout / "submissions" / "exist2021_team.zip", sample_test(["task1"]))
     assert scores["task1"]["accuracy"] > 0.65  # chance is 0.5
     assert scores["task2"]["macro_f1"] > 0.3  # and 0.17
@@ -170,6 +170,9 @@ def test_installed_elsewhere_it_trains_and_predicts(tmp_path, backbone, source):
         return run_process(*command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}).stdout
 
     settings = [f"backbones.en={backbone}", f"backbones.es={backbone}", "training.max_steps=2"]
+    if source == "git":  # the wheel's case has trained encoders
+        settings = ["backbones.en=tf-idf", "backbones.es=tf-idf"]
+    settings += ["tasks.task1.seeds=[1]"]
     installed("train", "--run", "run", *(part for each in settings for part in ("--set", each)))
     installed("predict", "--run", "run", "--out", "answers.jsonl")
     rows = [json.loads(line) for line in (tmp_path / "answers.jsonl").read_text().splitlines()]

@@ -101,8 +101,9 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     spare_the_collector()
-    resolve_name("transformers:Trainer")
-    gc.freeze()  # or the two collections that each member causes would visit those modules
+    if os.environ.get("CUDA_VISIBLE_DEVICES"):  # where a member takes only seconds
+        resolve_name("transformers:Trainer")
+        gc.freeze()  # or the two collections that each member causes would visit those modules
     while True:
         try:
             run(_telling(pickle.loads(jobs.get()), tell))

@@ -1,7 +1,6 @@
 """A backbone's name to a local folder. The Hub is asked only for what is not in its cache."""
 
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from accelerate.utils import patch_environment
@@ -40,7 +39,11 @@ def resolve(name: str, revision: str | None) -> tuple[Path, str | None]:
 
 def fetch_safetensors(name: str, commit: str) -> Path:
     """The config and weights alone. The Hub is not asked about a commit's file that is cached."""
-    fetch = partial(hf_hub_download, name, revision=commit)
+
+    def fetch(file: str) -> str:
+        cached = try_to_load_from_cache(name, file, revision=commit)
+        return cached if isinstance(cached, str) else hf_hub_download(name, file, revision=commit)
+
     folder = Path(fetch("config.json")).parent
     for file in (WEIGHTS_FILE, INDEX_FILE):
         if not weight_files(folder):
