@@ -29,7 +29,8 @@ SLOW = [
         test_small_install test_cli test_manual test_accelerators serve/test_page test_report
         test_lora test_with_ensemble experiments/* test_hub test_adaptation test_probe test_windows
         test_keyed test_descriptions test_llama test_deadlines test_command test_python
-        test_threshold test_streaming test_first_pass test_job serve/test_files inference/test_losses
+        test_threshold test_streaming test_first_pass test_job serve/test_files
+        inference/test_losses
     """.split()
 ]
 
