@@ -247,6 +247,26 @@ def command(monkeypatch, capsys):
 
 
 @pytest.fixture
+def as_json(command):
+    def call(*arguments):
+        status, out, err = command(*arguments, "--json")
+        assert status == 0, err
+        return json.loads(out)
+
+    return call
+
+
+@pytest.fixture
+def refusal(command):
+    def call(*arguments):
+        status, out, err = command(*arguments)
+        assert (status, out) == (2, ""), err
+        return err
+
+    return call
+
+
+@pytest.fixture
 def saved(tmp_path):
     def save(content, name="posts.csv"):
         (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)

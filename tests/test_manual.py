@@ -20,7 +20,7 @@ ELSEWHERE = ("serve", "hf://", "ray")  # these are only parsed here, and have te
 
 
 @pytest.fixture
-def folder(tmp_path, backbone, monkeypatch):
+def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(ROOT / "examples", "examples")
     for name, seed in (("train.tsv", 0), ("test.tsv", 1), ("posts.csv", 2)):
@@ -44,10 +44,6 @@ def stand_ins(folder, backbone, monkeypatch):
         values["training"] = {"learning_rate": 0.01, "num_train_epochs": 5}
         (path := folder / f"bundled-{name}.yaml").write_text(yaml.safe_dump(values))
         monkeypatch.setitem(loading.BUNDLED, name, path)
-
-
-def parse(command, words):
-    command.make_context("", [*words])
 
 
 def label_as_two_coders(folder):
@@ -81,7 +77,7 @@ def test_every_benchmark_is_shown_with_arguments_that_it_takes():
     for name, *words in shown:
         benchmark = typer.Typer()
         benchmark.command()(import_module(name).main)
-        parse(typer.main.get_command(benchmark), words)
+        typer.main.get_command(benchmark).make_context("", words)
     programs = (p for p in ROOT.glob("benchmarks/**/*.py") if "typer.run(main)" in p.read_text())
     names = {".".join(path.relative_to(ROOT).with_suffix("").parts) for path in programs}
     assert names == {name for name, *_ in shown}

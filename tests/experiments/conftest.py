@@ -1,5 +1,4 @@
 import gc
-import json
 import random
 
 import pytest
@@ -43,26 +42,6 @@ def encoder_recipe(backbone, saved):
         "training": {"num_train_epochs": 2, "learning_rate": 0.01, "bf16": False},
     }
     return saved(yaml.safe_dump(values), "encoder.yaml")
-
-
-@pytest.fixture
-def as_json(command):
-    def call(*arguments):
-        status, out, err = command(*arguments, "--json")
-        assert status == 0, err
-        return json.loads(out)
-
-    return call
-
-
-@pytest.fixture
-def refusal(command):
-    def call(*arguments):
-        status, out, err = command(*arguments)
-        assert (status, out) == (2, ""), err
-        return err
-
-    return call
 
 
 def interrupt_at(number, calls):

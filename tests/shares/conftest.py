@@ -1,5 +1,5 @@
-import json
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
@@ -54,23 +54,8 @@ def sheet(command, posts, tmp_path):
 
 
 @pytest.fixture
-def estimated(command):
-    def call(*arguments):
-        status, out, err = command("estimate", *arguments, "--json")
-        assert status == 0, err
-        return json.loads(out)
-
-    return call
-
-
-@pytest.fixture
-def refusal(command):
-    def call(*arguments):
-        status, out, err = command(*arguments)
-        assert (status, out) == (2, "")
-        return err
-
-    return call
+def estimated(as_json):
+    return partial(as_json, "estimate")
 
 
 def at_random(size, among=2000):

@@ -1,6 +1,5 @@
 import csv
 import re
-import shlex
 import shutil
 import tracemalloc
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.shares.conftest import FORUMS, HEADER, at_random, covers, fill
+from tests.test_docs import commands
 from tests.tiny import write_rows
 
 ROOT = Path(__file__).parents[2]
@@ -262,10 +262,7 @@ def test_a_difference_and_a_trend_are_added_as_items(estimated, posts, sheet):
 
 
 def test_the_manuals_three_commands_make_a_page(command, monkeypatch, tmp_path):
-    manual = (ROOT / "docs/shares.md").read_text("utf-8")
-    lines = re.search(r"```sh\n(.*?)```", manual, re.DOTALL)[1].replace("\\\n", "").splitlines()
-    words = (shlex.split(line, comments=True)[1:] for line in lines)
-    predict, sample, estimate = filter(None, words)
+    predict, sample, estimate, *_ = commands(ROOT / "docs/shares.md", "exist-ensemble")
     labels = dict(csv.reader((ROOT / "examples/forum-labels.csv").read_text().splitlines()[1:]))
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
