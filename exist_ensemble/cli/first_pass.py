@@ -16,7 +16,7 @@ def first_pass(
     ],
     run: Annotated[Path, run_to_write("The run folder, which gets one file.")],
     recall: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of the run's flags, the share to keep.")
+        float, typer.Option(metavar="SHARE", help="Of each file's flags, the share to keep.")
     ] = 0.99,
     *,
     reading: Reading,

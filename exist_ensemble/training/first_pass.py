@@ -48,12 +48,13 @@ def fit_first_pass(
         answers = answer_every(Predictor(run, manifest), posts, cache=cache_path("teacher"))
         languages = np.array([answer.language for answer in answers])
         flagged = np.array([answer.labels[task.name] == task.labels[1] for answer in answers])
-        ranks = _ranks(manifest, languages[flagged] if posts else languages, recall)
+        codes = _with_enough_flags(manifest, languages[flagged] if posts else languages, recall)
         targets = logit([a.scores[task.name][task.labels[1]] for a in answers]).clip(*_LOG_ODDS)
         features, ridge = _features([*texts.values()]), Ridge(_PENALTY, solver="lsqr", tol=1e-3)
         folds = KFold(5, shuffle=True, random_state=0)
         held_out = cross_val_predict(ridge, features, targets, cv=folds)
-        cuts = {c: np.sort(held_out[flagged & (languages == c)])[n] for c, n in ranks.items()}
+        flags = {code: flagged & (languages == code) for code in codes}
+        cuts = {code: _cut(held_out[own], origins[own], recall) for code, own in flags.items()}
         ridge.fit(features, targets)
         with atomic_write(path := run / FIRST_PASS_FILE) as draft:
             save_file({"weights": ridge.coef_.astype(np.float16)}, draft)
@@ -99,23 +100,33 @@ def _distinct(files: Sequence[Path], reading: ReadOptions) -> list[tuple[Post, s
     return list(found.values())
 
 
-def _ranks(manifest: Manifest, flagged: NDArray[np.str_], recall: float) -> dict[str, int]:
-    """For each language, which of its flagged posts sets the cut, counting from the lowest.
+def _cut(scores: NDArray[np.floating], files: NDArray[np.str_], recall: float) -> float:
+    """The lowest of the files' own, or one file's plain sexism would hide the loss of another's.
 
     A new post scores below the kth lowest of n with the probability k / (n + 1).
     """
+    by_file = (np.sort(scores[files == file]) for file in np.unique(files))
+    return min(float(own[max(_rank(len(own), recall), 1) - 1]) for own in by_file)
+
+
+def _rank(count: int, recall: float) -> int:
+    return math.floor(round((count + 1) * (1 - recall), 6))
+
+
+def _with_enough_flags(manifest: Manifest, flagged: NDArray[np.str_], recall: float) -> list[str]:
+    """The languages that can have a cut. `flagged` has each flagged post's."""
     counts = {code: int((flagged == code).sum()) for code in manifest.languages}
-    ranks = {code: math.floor(round((n + 1) * (1 - recall), 6)) - 1 for code, n in counts.items()}
-    short = [f"{counts[code]:,} in {code!r}" for code, rank in ranks.items() if rank < 0]
+    enough = [code for code, count in counts.items() if _rank(count, recall)]
+    short = [f"{count:,} in {code!r}" for code, count in counts.items() if code not in enough]
     cause = (
         f"A recall of {recall} needs {math.ceil(round(recall / (1 - recall), 6)):,} posts that the "
         f"run flags in a language, and there are {' and '.join(short)}."
     )
-    if len(short) == len(ranks):
+    if not enough:
         raise ExistError(f"{cause} Add posts, or lower --recall.")
     if short:
         log.warning(f"{cause} The members will answer every post in such a language.")
-    return {code: rank for code, rank in ranks.items() if rank >= 0}
+    return enough
 
 
 def _features(texts: Sequence[str]) -> csr_matrix:

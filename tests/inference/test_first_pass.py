@@ -12,7 +12,7 @@ from exist_ensemble import ExistError, load
 from exist_ensemble.models.hashed import BITS, HashedModel, ngrams
 from tests import counting
 from tests.conftest import json_lines
-from tests.tiny import keyword_rows, write_rows
+from tests.tiny import FILLERS, keyword_rows, write_rows
 
 ROWS = keyword_rows(1000, seed=5)
 TEXTS, LANGUAGES = [row[4] for row in ROWS], [row[3] for row in ROWS]
@@ -56,6 +56,19 @@ def test_members_see_only_the_rest_and_the_recall_holds_on_new_posts(fitted):
         assert answer.labels == {"task1": "non-sexist", "task2": "non-sexist"}
         assert [sum(scores.values()) for scores in answer.scores.values()] == pytest.approx([1, 1])
         assert answer.scores["task1"]["sexist"] < 0.5
+
+
+def test_one_files_plain_flags_do_not_hide_the_loss_of_anothers(counted, command, tmp_path):
+    def faint(seed):
+        rows = keyword_rows(100, ["en"], seed)
+        return [[*row[:4], " ".join([*FILLERS["en"] * 3, row[4]]), *row[5:]] for row in rows]
+
+    plain = write_rows(tmp_path / "plain.tsv", keyword_rows(1200, ["en"]))
+    other, run = write_rows(tmp_path / "faint.tsv", faint(1)), counted()
+    assert command("first-pass", plain, other, "--run", run, "--recall", 0.9)[0] == 0
+    texts = [row[4] for row in faint(2) if row[5] == "sexist"]
+    quick = load(run, first_pass=True).predict(texts, languages="en")
+    assert np.mean([answer.labels["task1"] == "sexist" for answer in quick]) > 0.8
 
 
 def test_long_posts_and_those_above_a_low_threshold_go_to_the_members(fitted):
