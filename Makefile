@@ -83,7 +83,7 @@ report: $(INSTALLED)
 
 ready: $(WITH_TOOLS)
 	$(if $(DATA),,$(error Give DATA=dir, the folder of sources that docs/ready-model.md describes))
-	$(BIN)/python -m ready $(call quote,$(DATA)) runs/ready
+	$(BIN)/python -m ready $(call quote,$(DATA)) runs/ready --recipe $(call quote,$(RECIPE))
 
 test: tier = -m 'not (slow or spark)'
 test test-all: $(WITH_TOOLS)

@@ -1,28 +1,38 @@
-"""The posts that the ready model learns from, as tables with the same columns."""
+"""The posts that the ready model learns from and is measured on, as tables with like columns."""
 
-import re
 import zlib
 from pathlib import Path
 
 import pandas as pd
 
 from exist_ensemble.data.text.normalise import wording
+from exist_ensemble.data.text.spans import is_long, spans_of
 from exist_ensemble.report.behaviour import BEHAVIOUR_FILE
 
 WRITTEN = Path(__file__).with_name("written")
 CATEGORIES = ("threats", "derogation", "animosity", "prejudiced discussion")
 COLUMNS = ["text", "language", "sexist", "category"]
 
-_ABOUT_GENDER = re.compile(
-    r"\b(?:wom[ae]n|girl|female|lad(?:y|ies)|wife|wives|mom|mother|femini|sexis|chick|bitch|slut"
-    r"|whore|she\b|her\b)",
-    re.IGNORECASE,
-)
-_LONGEST_WORDS = 50  # about EDOS's limit of 250 characters
+
+def real(data: Path) -> pd.DataFrame:
+    """Every source's training posts. Only EDOS's and Reddit's short ones have labels for sexism."""
+    posts = reddit(data, "train")
+    long = posts.text.map(is_long)
+    spans = [text[start:end] for text in posts.text[long] for start, end in spans_of(text)]
+    tables = [
+        edos(data, "train"),
+        posts[~long],
+        pd.DataFrame({"text": spans, "language": "en"}),
+        goemotions(data, "train", "unlabelled"),
+        dynahate(data, "train")[["text", "language"]],
+        _table(data / "measuring-hate-speech/posts.csv.gz")[["text"]].assign(language="en"),
+        offendes(data, "train"),
+    ]
+    return pd.concat(tables, ignore_index=True).drop_duplicates("text")
 
 
 def edos(data: Path, split: str) -> pd.DataFrame:
-    rows = pd.read_csv(data / "edos/edos_labelled_aggregated.csv").query("split == @split")
+    rows = _table(data / "edos/edos_labelled_aggregated.csv").query("split == @split")
     names = {str(number): name for number, name in enumerate(CATEGORIES, start=1)}
     return pd.DataFrame(
         {
@@ -37,51 +47,43 @@ def edos(data: Path, split: str) -> pd.DataFrame:
 
 def reddit(data: Path, split: str) -> pd.DataFrame:
     """Its kinds of misogyny are not EDOS's, so it has no categories."""
-    rows = pd.read_csv(data / "reddit/posts.csv", keep_default_na=False).query("split == @split")
+    rows = _table(data / "reddit/posts.csv").query("split == @split")
     sexist = rows.label.map({"Misogynistic": "yes", "Nonmisogynistic": "no"})
     return pd.DataFrame({"text": rows.text, "language": "en", "sexist": sexist})
 
 
-def short_reddit(data: Path) -> pd.DataFrame:
-    """The training posts of EDOS's length: all that bear on gender, and a fifth of the rest."""
-    rows = reddit(data, "train")
-    rows = rows[_words(rows.text) <= _LONGEST_WORDS]
-    bearing = rows.text.str.contains(_ABOUT_GENDER) | (rows.sexist == "yes")
-    return pd.concat([rows[bearing], rows[~bearing].sample(frac=0.2, random_state=0)])
+def dynahate(data: Path, split: str) -> pd.DataFrame:
+    """Its label is for hate against any group."""
+    return _table(data / "dynahate/all.csv.gz").query("split == @split").assign(language="en")
 
 
-def unlabelled(data: Path) -> pd.DataFrame:
-    """GoEmotions' comments and the sentences of long Reddit posts, mostly those on gender."""
-    long = reddit(data, "train").text
-    sentences = long[_words(long) > _LONGEST_WORDS].str.split(r"(?<=[.!?])\s+|\n+").explode()
-    texts = pd.concat([goemotions(data), sentences]).drop_duplicates()
-    texts = texts[_words(texts).between(3, _LONGEST_WORDS)]
-    bearing = texts.str.contains(_ABOUT_GENDER)
-    chosen = pd.concat([texts[bearing], texts[~bearing].sample(1000, random_state=0)])
-    return pd.DataFrame({"text": chosen, "language": "en"})
+def goemotions(data: Path, *splits: str) -> pd.DataFrame:
+    """Everyday English comments. A masked name becomes a mention."""
+    posts = pd.concat(_table(data / f"goemotions/{split}.tsv", "\t").post for split in splits)
+    return pd.DataFrame({"text": posts.str.replace("[NAME]", "@user"), "language": "en"})
 
 
-def comments(data: Path) -> pd.DataFrame:
-    """An everyday stream. GoEmotions' unlabelled comments are left to measure the first pass."""
-    return pd.DataFrame({"text": goemotions(data, ("train", "dev", "test")), "language": "en"})
+def offendes(data: Path, split: str) -> pd.DataFrame:
+    """Spanish comments. One in eight is `test`, since its own split would hold out nearly half."""
+    texts = _table(data / "offendes/comments.csv.gz").text
+    is_test = texts.map(lambda text: _lot(wording(text)) % 8 == 0)
+    return pd.DataFrame({"text": texts[is_test == (split == "test")], "language": "es"})
 
 
-def goemotions(data: Path, names: tuple[str, ...] = ("train", "unlabelled")) -> pd.Series:
-    """A masked name becomes a mention."""
-    files = (data / f"goemotions/{name}.tsv" for name in names)
-    posts = pd.concat(pd.read_csv(file, sep="\t", keep_default_na=False).post for file in files)
-    return posts.str.replace("[NAME]", "@user")
+def written(split: str) -> pd.DataFrame:
+    """The model-written posts, in whole families: one in 16 is `dev`, one saying in 8 is `test`."""
+    rows = pd.concat(_table(file, "\t") for file in sorted(WRITTEN.glob("*.tsv")))
+    lots, words = rows.family.map(_lot), rows.text.map(wording)
+    splits = pd.Series("train", rows.index).mask(lots % 16 == 0, "dev")
+    splits = splits.mask(rows.family.str.contains("sayings") & (lots % 8 == 1), "test")
+    tested = [*_table(BEHAVIOUR_FILE, "\t").text.map(wording), *words[splits == "test"]]
+    is_repeat = words.isin(tested) & (splits != "test")  # a few short ones were written twice
+    return rows[(splits == split) & ~is_repeat]
 
 
-def written(split: str, folder: str = "*") -> pd.DataFrame:
-    """The model-written posts. One family in 16 is `dev`, whole, and the rest are `train`."""
-    files = sorted(WRITTEN.glob(f"{folder}/*.tsv"))
-    rows = pd.concat(pd.read_csv(file, sep="\t", keep_default_na=False) for file in files)
-    tested = pd.read_csv(BEHAVIOUR_FILE, sep="\t").text.map(wording)
-    rows = rows[~rows.text.map(wording).isin(tested)]  # a few short ones were written twice
-    is_dev = rows.family.map(lambda family: zlib.crc32(family.encode()) % 16 == 0)
-    return rows[is_dev == (split == "dev")]
+def _lot(name: str) -> int:
+    return zlib.crc32(name.encode())
 
 
-def _words(texts: pd.Series) -> pd.Series:
-    return texts.str.split().str.len()
+def _table(path: Path, separator: str = ",") -> pd.DataFrame:
+    return pd.read_csv(path, sep=separator, keep_default_na=False)

@@ -11,21 +11,20 @@ members:
     languages: [en, es]
 soft_labels: true
 holdout: common
-extra:
-  validation: validation.jsonl
 augmentation:
-  copies: 0.5
+  copies: 0.2
   max_words: 4
 vote:
   method: mean
   calibrate: true
   tune_thresholds: true
+  threshold_metric: macro_f1
 trained_layers: 12 # all but the embeddings, which keep Spanish words beside their English ones
 max_length: 128
 normalisation:
   merge_mentions: true
 training:
-  num_train_epochs: 2
+  num_train_epochs: 1
   learning_rate: 1.3e-4
   warmup_steps: 0.06
   per_device_train_batch_size: 32

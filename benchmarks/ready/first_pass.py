@@ -8,18 +8,16 @@ import pandas as pd
 import typer
 
 from benchmarks.processes import measure
-from benchmarks.ready.accuracy import dev_tweets, share
+from benchmarks.ready.accuracy import exist_tweets, share
 from exist_ensemble.inference.model import READY
 from ready import sources
 
 
 def main(data: Path, run: Path = READY) -> None:
-    tweets = dev_tweets(data)
     sets = {
-        "goemotions unlabelled": sources.goemotions(data, ("unlabelled",)),
-        "edos test": sources.edos(data, "test").text,
-        "exist2024 dev, en": tweets.tweet[tweets.lang == "en"],
-        "exist2024 dev, es": tweets.tweet[tweets.lang == "es"],
+        "goemotions dev and test": sources.goemotions(data, "dev", "test").text,
+        "offendes test": sources.offendes(data, "test").text,
+        "exist2024 dev": exist_tweets(data, "dev").text,
     }
     print(json.dumps({name: _compared(texts, run) for name, texts in sets.items()}, indent=2))
 

@@ -29,7 +29,7 @@ def main(data: Path, run: Path = READY, test: bool = False, posts: int = 150) ->
     written = pd.read_csv(BEHAVIOUR_FILE, sep="\t") if test else sources.written("dev")
     spanish = pd.read_csv(data / "tatoeba/pairs.csv.gz").text
     everyday = {
-        "en": [*sources.goemotions(data, ("test" if test else "dev",))],
+        "en": [*sources.goemotions(data, "test" if test else "dev").text],
         "es": [*spanish[int(test) :: 2]],
     }
     result: dict[str, object] = {}
@@ -49,7 +49,7 @@ def main(data: Path, run: Path = READY, test: bool = False, posts: int = 150) ->
     reddit = sources.reddit(data, "test" if test else "train")
     for words in (SHORT_WORDS, 100):
         long = reddit[reddit.text.map(word_count) > words]
-        result[f"reddit, over {words} words"] = {"posts": len(long), **scored(model, long)}
+        result[f"reddit, over {words} words"] = {"posts": len(long), **scored(long, model)}
     print(json.dumps(result, indent=2))
 
 
