@@ -42,11 +42,16 @@ def main(data: Path, work: Path, out: Path = READY, recipe: str = "") -> None:
 
 
 def _first_pass_files(data: Path, work: Path) -> list[str]:
+    """The everyday comments have the faintest flags. The others show what sexism looks like."""
     posts = {
-        "goemotions": sources.goemotions(data, "train", "unlabelled"),
-        "offendes": sources.offendes(data, "train"),
+        "goemotions": sources.goemotions(data, "train", "unlabelled").sample(
+            25_000, random_state=0
+        ),
+        "offendes": sources.offendes(data, "train").sample(12_000, random_state=0),
+        "edos": sources.edos(data, "train").sample(3_000, random_state=0),
+        "written": sources.written("train").sample(6_000, random_state=0),
     }
-    return [_save(own, work / f"{name}.jsonl") for name, own in posts.items()]
+    return [_save(own[["text", "language"]], work / f"{name}.jsonl") for name, own in posts.items()]
 
 
 def _save(table: pd.DataFrame, path: Path) -> str:
