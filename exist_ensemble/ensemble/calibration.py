@@ -80,9 +80,12 @@ def _fit_choice(held_out: HeldOut, task: Task, vote: Vote, parents: Mapping[str,
     if vote.calibrate:
         temperature, biases = fit_calibration(own.vote(task, rule).scores, gold)
         rule = rule.model_copy(update={"temperature": temperature, "biases": biases})
+    is_yes_or_no = not task.parent and len(task.classes) == 2
+    if is_yes_or_no and vote.threshold:
+        return rule.with_threshold(vote.threshold)
     if not (vote.tune_thresholds and len(gold)):
         return rule
-    if task.parent or len(task.classes) > 2:
+    if not is_yes_or_no:
         candidates = _logit_adjustments(rule, gold, len(task.classes))
         return _best_ranked(candidates, held_out, task, parents)
     scores = own.vote(task, rule).scores[:, 1]

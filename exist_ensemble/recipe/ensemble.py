@@ -46,16 +46,19 @@ class Vote(Section):
     tune_thresholds: bool = False
     threshold_metric: Literal["accuracy", "macro_f1"] = "accuracy"
     """What the threshold of a task with two labels is tuned for."""
+    threshold: float | None = Field(default=None, gt=0, lt=1, exclude_if=not_)
+    """That threshold, where the held-out rows are unlike the posts that it is for."""
 
     @model_validator(mode="after")
     def _majority_has_no_threshold(self) -> Self:
-        if self.method == "majority" and self.tune_thresholds:
-            raise ValueError("a majority has no threshold to tune. Set vote.method to mean.")
+        if self.method == "majority" and (self.tune_thresholds or self.threshold):
+            raise ValueError("a majority has no threshold. Set vote.method to mean.")
         return self
 
     @property
     def is_fitted(self) -> bool:
-        return self.method == "weighted" or self.calibrate or self.tune_thresholds
+        is_tuned = self.calibrate or self.tune_thresholds or self.threshold is not None
+        return self.method == "weighted" or is_tuned
 
 
 class Extra(Section):

@@ -73,6 +73,14 @@ def test_thresholds_lift_macro_f1_where_classes_are_rare(random):
     assert tuned["task2"]["macro_f1"] > plain["task2"]["macro_f1"] + 0.02
 
 
+def test_a_fixed_threshold_is_for_the_yes_or_no_task_alone(random):
+    truth = random.dirichlet([8, 3, 1, 1, 1, 1], 1000)
+    rows = held_out(drawn(random, truth), [truth])
+    rules = fit_rules(rows, Vote(method="mean", threshold=0.4))
+    assert (rows.answers(rules)["task1"].winners == (1 - truth[:, 0] > 0.4)).all()
+    assert rules["task2"] == fit_rules(rows, Vote(method="mean"))["task2"]
+
+
 def later_edition(name, gold, said):
     """Half of the rows are NO, and task 1 lets half of those through. `gold` is for the others."""
     no = np.eye(gold.shape[1])[0] if gold.ndim == 2 else 0
