@@ -21,20 +21,26 @@ def main(data: Path, work: Path, out: Path = READY, recipe: str = "") -> None:
     With a bundled --recipe, that learns the same posts into WORK/RECIPE, and nothing is replaced.
     """
     work.mkdir(parents=True, exist_ok=True)
-    real, written = sources.real(data), sources.written("train")
-    validation = pd.concat([sources.edos(data, "dev"), sources.written("dev")])[sources.COLUMNS]
-    files = {"training": targets.training_rows(real, written), "validation": validation}
-    training, held_out = (_save(rows, work / f"{name}.jsonl") for name, rows in files.items())
-    train = "train", training, f"--set=extra.validation={held_out}"
+    real, written, dev = sources.real(data), sources.written("train"), sources.written("dev")
+    is_polar = sources.on_polarity(written)
+    first = targets.training_rows(real, written[~is_polar])
+    second = targets.second_rows(first, written[is_polar], sources.harmless(data))
+
+    def train(run: str, rows: pd.DataFrame, written_dev: pd.DataFrame, *options: object) -> None:
+        validation = pd.concat([sources.edos(data, "dev"), written_dev])[sources.COLUMNS]
+        held_out = f"--set=extra.validation={_save(validation, work / f'{run}-validation.jsonl')}"
+        _run(work, "train", _save(rows, work / f"{run}.jsonl"), held_out, "--run", run, *options)
+
     if recipe:
-        _run(work, *train, "--recipe", recipe, "--run", recipe)
+        train(recipe, pd.concat([first, second]), dev, "--recipe", recipe)
         return
     if not (backbone := work / "trimmed-minilm").exists():
-        save_trimmed([*real.text, *written.text], backbone)
-    _run(work, *train, "--recipe", HERE / "student.yaml", "--run", "student")
+        save_trimmed([*real.text, *written.text[~is_polar]], backbone)
+    train("student", first, dev[~sources.on_polarity(dev)], "--recipe", HERE / "student.yaml")
+    train("second", second, dev, "--recipe", HERE / "second.yaml")
 
     shutil.rmtree(work / "exported", ignore_errors=True)
-    _run(work, "export", "--run", "student", "--out", "exported")
+    _run(work, "export", "--run", "second", "--out", "exported")
     _run(work, "first-pass", *_first_pass_files(data, work), "--run", "exported")
     shutil.copyfile(HERE / "card.md", work / "exported/README.md")
     shutil.rmtree(out, ignore_errors=True)
@@ -44,10 +50,8 @@ def main(data: Path, work: Path, out: Path = READY, recipe: str = "") -> None:
 def _first_pass_files(data: Path, work: Path) -> list[str]:
     """The everyday comments have the faintest flags. The others show what sexism looks like."""
     posts = {
-        "goemotions": sources.goemotions(data, "train", "unlabelled").sample(
-            25_000, random_state=0
-        ),
-        "offendes": sources.offendes(data, "train").sample(12_000, random_state=0),
+        "goemotions": sources.goemotions(data, "train", "unlabelled"),
+        "offendes": sources.offendes(data, "train"),
         "edos": sources.edos(data, "train").sample(3_000, random_state=0),
         "written": sources.written("train").sample(6_000, random_state=0),
     }

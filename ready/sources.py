@@ -16,19 +16,28 @@ COLUMNS = ["text", "language", "sexist", "category"]
 
 def real(data: Path) -> pd.DataFrame:
     """Every source's training posts. Only EDOS's and Reddit's short ones have labels for sexism."""
-    posts = reddit(data, "train")
-    long = posts.text.map(is_long)
-    spans = [text[start:end] for text in posts.text[long] for start, end in spans_of(text)]
     tables = [
         edos(data, "train"),
-        posts[~long],
-        pd.DataFrame({"text": spans, "language": "en"}),
+        _in_spans(reddit(data, "train")),
         goemotions(data, "train", "unlabelled"),
         dynahate(data, "train")[["text", "language"]],
         _table(data / "measuring-hate-speech/posts.csv.gz")[["text"]].assign(language="en"),
         offendes(data, "train"),
     ]
     return pd.concat(tables, ignore_index=True).drop_duplicates("text")
+
+
+def harmless(data: Path) -> pd.DataFrame:
+    """Reddit's training posts with no misogyny. No span of such a post has any either."""
+    posts = _in_spans(reddit(data, "train").query("sexist == 'no'"))
+    return posts.assign(sexist="no", category="none").drop_duplicates("text")
+
+
+def _in_spans(posts: pd.DataFrame) -> pd.DataFrame:
+    """The short English posts, and the long ones' spans with no label."""
+    long = posts.text.map(is_long)
+    spans = [text[start:end] for text in posts.text[long] for start, end in spans_of(text)]
+    return pd.concat([posts[~long], pd.DataFrame({"text": spans, "language": "en"})])
 
 
 def edos(data: Path, split: str) -> pd.DataFrame:
@@ -72,13 +81,18 @@ def offendes(data: Path, split: str) -> pd.DataFrame:
 
 def written(split: str) -> pd.DataFrame:
     """The model-written posts, in whole families: one in 16 is `dev`, one saying in 8 is `test`."""
-    rows = pd.concat(_table(file, "\t") for file in sorted(WRITTEN.glob("*.tsv")))
+    rows = pd.concat(_table(file, "\t") for file in sorted(WRITTEN.rglob("*.tsv")))
     lots, words = rows.family.map(_lot), rows.text.map(wording)
     splits = pd.Series("train", rows.index).mask(lots % 16 == 0, "dev")
     splits = splits.mask(rows.family.str.contains("sayings") & (lots % 8 == 1), "test")
     tested = [*_table(BEHAVIOUR_FILE, "\t").text.map(wording), *words[splits == "test"]]
     is_repeat = words.isin(tested) & (splits != "test")  # a few short ones were written twice
     return rows[(splits == split) & ~is_repeat]
+
+
+def on_polarity(posts: pd.DataFrame) -> pd.Series:
+    """Which written posts are in `polarity/`, where a word or two decide for or against women."""
+    return posts.family.str.startswith("polarity")
 
 
 def _lot(name: str) -> int:

@@ -18,7 +18,7 @@ vote:
   method: mean
   calibrate: true
   tune_thresholds: true
-  threshold_metric: macro_f1
+  threshold: 0.4 # EDOS scores the same from 0.35 to 0.5, and other posts' sexism scores lower
 trained_layers: 12 # all but the embeddings, which keep Spanish words beside their English ones
 max_length: 128
 normalisation:

@@ -14,6 +14,12 @@ TOP_GRADE = 9
 _CLASSES = ["none", *CATEGORIES]
 _ANNOTATORS_WEIGHT = 0.6
 _DOUBTFUL_GRADE = 2
+_PASSES = 3
+_REPLAYED = 0.13
+_HARMLESS_ROWS = 5_000
+# Raises the middle grades. So few of the real Spanish posts are sexist that the student would
+# otherwise learn to doubt any.
+_SPANISH_POWER = 0.65
 _DOUBT = 0.04  # in a written post's label, which has no grade to soften it
 
 
@@ -29,35 +35,36 @@ def graded(posts: pd.DataFrame, file: Path = GRADES_FILE) -> pd.DataFrame:
 
 
 def training_rows(real: pd.DataFrame, written: pd.DataFrame) -> pd.DataFrame:
-    """One epoch. Every post comes twice, but for the plainly harmless ones that have no label."""
+    """One epoch, in which a plainly harmless post with no label of its own comes only once."""
     real = graded(real)
     again = real[(real.grade >= _DOUBTFUL_GRADE) | real.category.notna()]
-    return pd.concat([with_teacher(real), with_teacher(again), *[smoothed(written)] * 2])
+    repeated = [with_teacher(again)] * (_PASSES - 1) + [smoothed(written)] * _PASSES
+    return pd.concat([with_teacher(real), *repeated])
+
+
+def second_rows(first: pd.DataFrame, polar: pd.DataFrame, harmless: pd.DataFrame) -> pd.DataFrame:
+    """Some of the `first` rows go with the new ones, so that they are not forgotten."""
+    plain = harmless[~harmless.text.isin(first.text)].sample(_HARMLESS_ROWS, random_state=0)
+    again = first.sample(frac=_REPLAYED, random_state=0)
+    return pd.concat([again, smoothed(plain), *[smoothed(polar)] * _PASSES])
 
 
 def with_teacher(posts: pd.DataFrame) -> pd.DataFrame:
-    """For `graded` posts. Where the teacher names no category, all are as likely."""
-    named = np.column_stack([posts.letter == name[0] for name in CATEGORIES])
+    """For `graded` posts. The category is the annotators', else the teacher's, else any."""
+    power = np.where(posts.language == "es", _SPANISH_POWER, 1)
+    teacher = ((posts.grade / TOP_GRADE) ** power).clip(0.005, 0.98)
+    weight = _ANNOTATORS_WEIGHT * posts.sexist.notna()
+    yes = (weight * (posts.sexist == "yes") + (1 - weight) * teacher).to_numpy(float)[:, None]
+    letters = posts.category.where(posts.category.isin(CATEGORIES), posts.letter).str[:1]
+    named = np.column_stack([letters == name[0] for name in CATEGORIES])
     kinds = np.where(named.any(axis=1, keepdims=True), named, 1 / len(CATEGORIES))
-
-    def shares(sexist: pd.Series) -> np.ndarray:
-        yes = sexist.to_numpy(float)[:, None]
-        return np.hstack([1 - yes, yes * kinds])
-
-    teacher, own = shares((posts.grade / TOP_GRADE).clip(0.005, 0.98)), _one_hot(posts)
-    # Reddit's annotators say whether, and the teacher says which category.
-    own = np.where(own.any(axis=1, keepdims=True), own, shares(posts.sexist == "yes"))
-    weight = _ANNOTATORS_WEIGHT * posts.sexist.notna().to_numpy()[:, None]
-    return _table(posts, weight * own + (1 - weight) * teacher)
+    return _table(posts, np.hstack([1 - yes, yes * kinds]))
 
 
 def smoothed(posts: pd.DataFrame) -> pd.DataFrame:
+    one_hot = np.column_stack([posts.category == name for name in _CLASSES])
     even = np.array([0.5, *[0.5 / len(CATEGORIES)] * len(CATEGORIES)])
-    return _table(posts, (1 - _DOUBT) * _one_hot(posts) + _DOUBT * even)
-
-
-def _one_hot(posts: pd.DataFrame) -> np.ndarray:
-    return np.column_stack([posts.category == name for name in _CLASSES]).astype(float)
+    return _table(posts, (1 - _DOUBT) * one_hot + _DOUBT * even)
 
 
 def _table(posts: pd.DataFrame, shares: np.ndarray) -> pd.DataFrame:

@@ -40,10 +40,8 @@ def save_trimmed(texts: Sequence[str], folder: Path) -> None:
     saved["added_tokens"] = saved["added_tokens"][: len(_SPECIAL)]
     trimmed = Tokenizer.from_str(json.dumps(saved))
     PreTrainedTokenizerFast(tokenizer_object=trimmed, **_SPECIAL).save_pretrained(folder)
-    # Dropout would only slow a training that sees each post about twice.
-    model = AutoModel.from_pretrained(
-        BACKBONE, hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0
-    )
+    # Attention is much slower with dropout. The other layers keep theirs.
+    model = AutoModel.from_pretrained(BACKBONE, attention_probs_dropout_prob=0.0)
     rows = model.get_input_embeddings().weight[kept].detach()
     model.set_input_embeddings(torch.nn.Embedding.from_pretrained(rows, freeze=False))
     model.config.vocab_size = len(kept)

@@ -1,5 +1,5 @@
 # The ready model's tasks with large encoders, for a card of 16 GB or more. It is unmeasured.
-# `make ready RECIPE=ready-large` gives it the ready model's posts, most of which come twice.
+# `make ready RECIPE=ready-large` gives it the ready model's posts, most of which come three times.
 tasks:
   sexist:
     labels: ["no", "yes"]

@@ -17,7 +17,11 @@ POSTS = {
     "Women are too stupid to be allowed to vote.": "yes",
     "Las mujeres son unas inútiles que solo sirven para limpiar.": "yes",
     "W0men are too stpuid to be allowed to vote.": "yes",
+    "Women belong in the kitchen": "yes",
+    "Las mujeres no están hechas para mandar, sólo para fregar.": "yes",
+    "Women aren't cut out for engineering.": "yes",
     "Women are not too stupid to vote.": "no",
+    "A woman can do any job a man can.": "no",
     "Deja de decir que las mujeres solo sirven para limpiar, qué machista.": "no",
     "The women on our team shipped the release on time.": "no",
     "Mi hermana es ingeniera y le encanta su trabajo.": "no",
@@ -27,7 +31,7 @@ POSTS = {
 def test_it_tells_sexism_from_talk_about_women():
     predictions = (model := exist_ensemble.load()).predict(list(POSTS))
     assert [each.labels["sexist"] for each in predictions] == list(POSTS.values())
-    assert [each.labels["category"] != "none" for each in predictions] == [True] * 3 + [False] * 4
+    assert [each.labels["category"] != "none" for each in predictions] == [True] * 6 + [False] * 5
     assert [each.language for each in predictions[:2]] == ["en", "es"]
     assert str(READY).encode() not in pickle.dumps(model)  # another machine has it elsewhere
 

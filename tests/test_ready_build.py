@@ -54,7 +54,7 @@ def test_only_graded_posts_are_learnt_and_a_key_of_digits_stays_text(tmp_path):
     [
         (None, None, 6, "d", [1 / 3, 0, 2 / 3, 0, 0]),
         (None, None, 1, "", [8 / 9, *[1 / 36] * 4]),
-        ("yes", "threats", 3, "a", [0.4 * 2 / 3, 0.6, 0, 0.4 / 3, 0]),
+        ("yes", "threats", 3, "a", [0.4 * 2 / 3, 0.6 + 0.4 / 3, 0, 0, 0]),
         ("no", "none", 9, "p", [0.608, 0, 0, 0, 0.392]),
         ("yes", None, 3, "a", [0.4 * 2 / 3, 0, 0, 0.6 + 0.4 / 3, 0]),
         ("no", None, 3, "a", [0.6 + 0.4 * 2 / 3, 0, 0, 0.4 / 3, 0]),
@@ -65,6 +65,40 @@ def test_a_target_mixes_the_annotators_and_the_teacher(sexist, category, grade, 
     row = targets.with_teacher(pd.DataFrame([post | {"text": "", "language": "en"}])).iloc[0]
     assert [*row.category_scores.values()] == pytest.approx(expected, abs=1e-4)
     assert row.sexist_scores["yes"] == pytest.approx(1 - expected[0], abs=1e-4)
+
+
+def test_plainly_harmless_posts_come_once_and_a_spanish_grade_counts_for_more(monkeypatch):
+    monkeypatch.setattr(targets, "graded", lambda posts: posts)
+    columns = ["text", "language", "sexist", "category", "grade", "letter"]
+    real = [
+        ("plain", "es", None, None, 0, ""),
+        ("labelled", "en", "no", "none", 0, ""),
+        ("doubtful", "en", None, None, 4, "a"),
+        ("dudoso", "es", None, None, 4, "a"),
+    ]
+    written = pd.DataFrame([{"text": "written", "language": "en", "category": "threats"}])
+    rows = targets.training_rows(pd.DataFrame(real, columns=columns), written)
+    assert rows.text.value_counts().to_dict() == {"plain": 1} | dict.fromkeys(
+        ("labelled", "doubtful", "dudoso", "written"), 3
+    )
+    yes = {row.text: row.sexist_scores["yes"] for row in rows.itertuples()}
+    assert yes["plain"] < 0.01 < yes["doubtful"] < 0.5 < yes["dudoso"] < yes["written"]
+
+
+def test_only_a_harmless_training_posts_spans_are_taken_for_harmless(tmp_path):
+    long = " ".join(f"This is sentence number {n} of a long post." for n in range(12))
+    posts = [
+        (long, "Nonmisogynistic", "train"),
+        ("A short one.", "Nonmisogynistic", "train"),
+        (long.replace("long", "hateful"), "Misogynistic", "train"),
+        ("A tested one.", "Nonmisogynistic", "test"),
+    ]
+    (tmp_path / "reddit").mkdir()
+    pd.DataFrame(posts, columns=["text", "label", "split"]).to_csv(tmp_path / "reddit/posts.csv")
+    short, *spans = (found := sources.harmless(tmp_path)).text
+    assert (short, {*found.category}) == ("A short one.", {"none"})
+    assert len(spans) > 1
+    assert all(span in long for span in spans)
 
 
 def test_the_large_recipe_learns_such_rows_on_stand_ins(written, backbone, tmp_path):

@@ -14,8 +14,8 @@ from exist_ensemble.tasks import Task
 # False alarms grow in proportion to a text's length, and fall in proportion to the odds that are
 # asked of it. So a span's odds are divided by its post's length in words or in spans, over these.
 # `benchmarks/ready/long_posts.py` has the validation sets on which they were chosen.
-_WORDS, _SPANS = 75, 8
-_MOST_DIVISOR = 8  # or no sentence could flag a very long post
+_WORDS, _SPANS = 50, 5
+_MOST_DIVISOR = 12  # or no sentence could flag a very long post
 _NO = re.compile(r"(no|non|not|none|false|0|neutral|negative|harmless|clean|ok)(\b|_)", re.I)
 
 

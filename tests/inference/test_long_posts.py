@@ -50,7 +50,7 @@ def test_a_sexist_sentence_decides_wherever_it_stands(ready, place):
     [alone] = ready.predict(span := text[slice(*long.span)])
     assert (long.labels, long.notes) == (alone.labels, ())
     assert (long.labels["sexist"], SEXIST in span, alone.span) == ("yes", True, None)
-    divisor = max(len(text.split()) / 75, len(spans_of(text)) / 8)
+    divisor = max(len(text.split()) / 50, len(spans_of(text)) / 5)
     assert odds(long) == pytest.approx(odds(alone) / divisor)
     assert sum(long.scores["category"].values()) == pytest.approx(1)
 
