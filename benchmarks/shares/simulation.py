@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from exist_ensemble.shares.design import turns
-from exist_ensemble.shares.ppi import Bounds, Labelled, share, slope, tuned_power
+from exist_ensemble.shares.ppi import Bounds, Labelled, Timed, share, trend, tuned_power
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ class Simulation:
 
     def trend(self, times) -> float:
         """The coverage of the least-squares slope."""
-        times = times - times.mean()
-        weights, covered = times / (times @ times), []
-        for rows, power in zip(self.rows, self.power, strict=True):
-            truth = np.array([self.truth[rows]] * 3)
-            sample = replace(self.sample, truth=truth, scores=self.scores[rows])
-            found = slope(sample, times[rows], 0, 1, weights @ self.scores, power)
-            covered.append(_coverage(found, weights @ self.truth))
+        every = Timed(times, np.ones(len(times)), self.scores[:, None], np.ones(len(times), bool))
+        true, covered = np.polyfit(times, self.truth, 1)[0], []
+        for rows, power in zip(self.rows, self.power[:, None], strict=True):
+            truth, scores = self.truth[rows], self.scores[rows]
+            sample = replace(self.sample, truth=np.array([[truth]] * 3), scores=scores[None])
+            error = np.average(truth - power * scores, weights=sample.weights)
+            covered.append(_coverage(trend(sample, times[rows], every, power, error), true))
         return float(np.mean(covered))
 
     def _share(self, inside, is_part, scored=True):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from exist_ensemble.shares.ppi import Bounds, Floats, Labelled, share, slope, tuned_power
+from exist_ensemble.shares.ppi import Bounds, Floats, Labelled, Timed, share, trend, tuned_power
 from exist_ensemble.shares.survey import Survey
 from exist_ensemble.shares.tally import Cell
 from exist_ensemble.tasks import Task
@@ -66,21 +66,12 @@ class Estimator:
         cells, rows = np.flatnonzero(~np.isnan(every)), np.flatnonzero(~np.isnan(own))
         if len({*own[rows]}) < 2:
             return None
-        posts = self._every.posts[cells]
-        centre = np.average(every[cells], weights=posts)
-        times = every[cells] - centre
-        weights = times / (posts @ times**2)  # of each post's label in the slope
-        inside, outside = weights * self._is_sampled[cells], weights * ~self._is_sampled[cells]
-        power = self._power * self.uses_scores(cells, rows)
-        totals = posts @ inside, posts @ (inside * times), inside @ self._scores[cells]
-        sample = replace(self._sample, truth=self._truths)[rows]
-        found = slope(sample, own[rows] - centre, *totals, power)
-        guess = outside @ (self._power * self._scores[cells] + self._error * posts[:, None])
-        least, most = posts @ np.minimum(outside, 0), posts @ np.maximum(outside, 0)
-        return Bounds(
-            found.estimate + guess.clip(least, most),
-            *(found.least + least, found.most + most, found.low + least, found.high + most),
+        timed = Timed(
+            every[cells], self._every.posts[cells], self._scores[cells], self._is_sampled[cells]
         )
+        sample = replace(self._sample, truth=self._truths)[rows]
+        power = self._power * self.uses_scores(cells, rows)
+        return trend(sample, own[rows], timed, power, self._error)
 
 
 def precision_and_recall(

@@ -80,6 +80,18 @@ class Bounds:
         return Bounds(self.estimate - other.estimate, least, most, low, high)
 
 
+@dataclass(frozen=True)
+class Timed:
+    """Every post that has a time, in cells that each have one time and one stratum."""
+
+    times: Floats
+    posts: NDArray[np.number]
+    scores: Floats
+    """Their sum, by cell and label."""
+    is_sampled: NDArray[np.bool_]
+    """Whether the stratum has a labelled post."""
+
+
 class _Design:
     """Weighted means, and their sampling variance without replacement."""
 
@@ -154,7 +166,29 @@ def share(
     return Interval(estimate, np.clip(low, least, estimate), np.clip(high, estimate, most))
 
 
-def slope(
+def trend(sample: Labelled, times: Floats, every: Timed, power: Floats, error: Floats) -> Bounds:
+    """The slope of the least-squares line. `times` and the mean `error` are the sample's.
+
+    A few stray dates can outweigh all the others, and the sample says nothing of them. So a post
+    from before or after all the labelled ones may have any label, as in a stratum with none.
+    """
+    posts = every.posts
+    centre = np.average(every.times, weights=posts)
+    centred = every.times - centre
+    weights = centred / (posts @ centred**2)  # of each post's label in the slope
+    is_reached = every.is_sampled & (times.min() <= every.times) & (every.times <= times.max())
+    inside, outside = weights * is_reached, weights * ~is_reached
+    totals = posts @ inside, posts @ (inside * centred), inside @ every.scores
+    found = _slope(sample, times - centre, *totals, power)
+    guess = outside @ (power * every.scores + error * posts[:, None])
+    least, most = posts @ np.minimum(outside, 0), posts @ np.maximum(outside, 0)
+    return Bounds(
+        found.estimate + guess.clip(least, most),
+        *(found.least + least, found.most + most, found.low + least, found.high + most),
+    )
+
+
+def _slope(
     sample: Labelled, times: Floats, total: float, moment: float, scores: Floats, power: Floats
 ) -> Bounds:
     """A weighted sum of every post's label, whose weights are linear in time, as a slope's are.

@@ -6,7 +6,15 @@ from scipy.special import expit
 from scipy.stats import binomtest
 
 from benchmarks.shares.simulation import Simulation
-from exist_ensemble.shares.ppi import Bounds, Labelled, labels_needed, share, slope, tuned_power
+from exist_ensemble.shares.ppi import (
+    Bounds,
+    Labelled,
+    Timed,
+    labels_needed,
+    share,
+    trend,
+    tuned_power,
+)
 
 
 def collection(size, prevalence, skill):
@@ -38,15 +46,13 @@ def test_a_trend_and_a_difference_agree_with_ppi_python():
     """The figures are those of ppi-python 0.2.3's ppi_ols_pointestimate and ppi_ols_ci."""
     truth, scores, groups = collection(500_000, 0.4, 1.5)
     times = np.arange(500_000) % 12 + groups
-    times, sample = times - times.mean(), simple(truth[:2000], scores[:2000])
-    power, layers = (
-        tuned_power(sample, 500_000),
-        replace(sample, truth=np.array([sample.truth] * 3)),
-    )
-    layers = replace(layers, weights=250 * layers.weights)
-    found = slope(layers, times[:2000], 0, 1, times @ scores / (times @ times), power)
+    sample = simple(truth[:2000], scores[:2000])
+    power = tuned_power(sample, 500_000)
+    layers = replace(sample, truth=np.array([[sample.truth]] * 3), weights=250 * sample.weights)
+    every = Timed(times, np.ones(500_000), scores[:, None], np.ones(500_000, bool))
+    found = trend(layers, times[:2000], every, power[None], np.zeros(1))
     published = [0.00915, 0.00437, 0.01393]
-    assert [found.estimate, found.low, found.high] == pytest.approx(published, abs=2e-4)
+    assert [*found.estimate, *found.low, *found.high] == pytest.approx(published, abs=2e-4)
     parts = []
     for part in (groups == 0, groups == 1):
         own = sample.within(part[:2000])
@@ -103,6 +109,13 @@ def test_differences_and_trends_cover_the_truth(prevalence, is_stratified):
         assert simulation.difference(groups == 0, groups == other) >= 0.93
     for times in (np.arange(5000) % 12, np.arange(5000) % 3 + groups**2):
         assert simulation.trend(times) >= 0.93
+
+
+def test_a_trend_allows_for_stray_dates_that_the_sample_missed():
+    """The first month is the worst, and three harmless posts come from years before it."""
+    times = np.r_[[-30] * 3, np.arange(1200) % 4]
+    truth = np.random.default_rng(0).random(1203) < np.select([times == 0, times > 0], [0.2, 0.05])
+    assert Simulation(truth, np.zeros(1203), 300, samples=500).trend(times) >= 0.93
 
 
 @pytest.mark.parametrize("skill", [0, -2])
