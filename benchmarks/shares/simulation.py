@@ -56,13 +56,13 @@ class Simulation:
 
     def trend(self, times) -> float:
         """The coverage of the least-squares slope."""
-        every = Timed(times, np.ones(len(times)), self.scores[:, None], np.ones(len(times), bool))
+        ones, by_label = np.ones(len(times)), self.scores[:, None]
+        every = Timed(times, ones, by_label, by_label, ones > 0)  # a guess moves no bound
         true, covered = np.polyfit(times, self.truth, 1)[0], []
         for rows, power in zip(self.rows, self.power[:, None], strict=True):
             truth, scores = self.truth[rows], self.scores[rows]
             sample = replace(self.sample, truth=np.array([[truth]] * 3), scores=scores[None])
-            error = np.average(truth - power * scores, weights=sample.weights)
-            covered.append(_coverage(trend(sample, times[rows], every, power, error), true))
+            covered.append(_coverage(trend(sample, times[rows], every, power), true))
         return float(np.mean(covered))
 
     def _share(self, inside, is_part, scored=True):

@@ -33,7 +33,8 @@ class Estimator:
         self._sample = sample = replace(sample, truth=self._truths[0])
         self._power = tuned_power(sample, sample.weights.sum())
         errors = sample.truth - self._power[:, None] * sample.scores
-        self._error = np.average(errors, axis=1, weights=sample.weights)
+        error = np.average(errors, axis=1, weights=sample.weights)
+        self._guesses = self._power * self._scores + error * self._every.posts[:, None]
 
     def uses_scores(self, cells: Indices, rows: Indices) -> bool:
         """A run's scores for the posts that it has learnt depend on which were labelled."""
@@ -47,7 +48,7 @@ class Estimator:
         is_reached = self._is_sampled[cells] & bool(len(rows))
         reached, rest = cells[is_reached], cells[~is_reached]
         posts, unknown = self._every.posts[reached].sum(), self._every.posts[rest].sum()
-        guess = self._power * self._scores[rest].sum(axis=0) + self._error * unknown
+        guess = self._guesses[rest].sum(axis=0)
         totals = np.array(np.broadcast_arrays(guess.clip(0, unknown), 0, unknown, 0, unknown))
         if posts:
             sample, mean = self._sample[rows], self._scores[reached].sum(axis=0) / posts
@@ -67,11 +68,15 @@ class Estimator:
         if len({*own[rows]}) < 2:
             return None
         timed = Timed(
-            every[cells], self._every.posts[cells], self._scores[cells], self._is_sampled[cells]
+            every[cells],
+            self._every.posts[cells],
+            self._scores[cells],
+            self._guesses[cells],
+            self._is_sampled[cells],
         )
         sample = replace(self._sample, truth=self._truths)[rows]
         power = self._power * self.uses_scores(cells, rows)
-        return trend(sample, own[rows], timed, power, self._error)
+        return trend(sample, own[rows], timed, power)
 
 
 def precision_and_recall(

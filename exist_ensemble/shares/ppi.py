@@ -88,6 +88,8 @@ class Timed:
     posts: NDArray[np.number]
     scores: Floats
     """Their sum, by cell and label."""
+    guesses: Floats
+    """How many of them have the label, for a cell of which the sample says nothing."""
     is_sampled: NDArray[np.bool_]
     """Whether the stratum has a labelled post."""
 
@@ -166,8 +168,8 @@ def share(
     return Interval(estimate, np.clip(low, least, estimate), np.clip(high, estimate, most))
 
 
-def trend(sample: Labelled, times: Floats, every: Timed, power: Floats, error: Floats) -> Bounds:
-    """The slope of the least-squares line. `times` and the mean `error` are the sample's.
+def trend(sample: Labelled, times: Floats, every: Timed, power: Floats) -> Bounds:
+    """The slope of the least-squares line. `times` are the sample's.
 
     A few stray dates can outweigh all the others, and the sample says nothing of them. So a post
     from before or after all the labelled ones may have any label, as in a stratum with none.
@@ -180,7 +182,7 @@ def trend(sample: Labelled, times: Floats, every: Timed, power: Floats, error: F
     inside, outside = weights * is_reached, weights * ~is_reached
     totals = posts @ inside, posts @ (inside * centred), inside @ every.scores
     found = _slope(sample, times - centre, *totals, power)
-    guess = outside @ (power * every.scores + error * posts[:, None])
+    guess = outside @ every.guesses
     least, most = posts @ np.minimum(outside, 0), posts @ np.maximum(outside, 0)
     return Bounds(
         found.estimate + guess.clip(least, most),

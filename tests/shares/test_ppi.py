@@ -49,8 +49,8 @@ def test_a_trend_and_a_difference_agree_with_ppi_python():
     sample = simple(truth[:2000], scores[:2000])
     power = tuned_power(sample, 500_000)
     layers = replace(sample, truth=np.array([[sample.truth]] * 3), weights=250 * sample.weights)
-    every = Timed(times, np.ones(500_000), scores[:, None], np.ones(500_000, bool))
-    found = trend(layers, times[:2000], every, power[None], np.zeros(1))
+    every = Timed(times, np.ones(500_000), scores[:, None], scores[:, None], np.ones(500_000, bool))
+    found = trend(layers, times[:2000], every, power[None])
     published = [0.00915, 0.00437, 0.01393]
     assert [*found.estimate, *found.low, *found.high] == pytest.approx(published, abs=2e-4)
     parts = []
